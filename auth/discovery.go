@@ -14,6 +14,8 @@ import (
 
 	"github.com/mcpgateway/mcp-gateway/config"
 	"github.com/mcpgateway/mcp-gateway/internal/certs"
+	"github.com/mcpgateway/mcp-gateway/internal/oauthquirk"
+	"github.com/mcpgateway/mcp-gateway/internal/weburl"
 )
 
 const (
@@ -32,7 +34,7 @@ func newRemote(source config.Issuer) (*remote, error) {
 	if err != nil {
 		return nil, err
 	}
-	client := &http.Client{Transport: transport, CheckRedirect: checkRedirect}
+	client := &http.Client{Transport: transport, CheckRedirect: weburl.FollowRedirects(maxRedirects)}
 	return &remote{issuer: source.Issuer, keysURL: source.JWKSURL, client: client}, nil
 }
 
@@ -49,13 +51,6 @@ func Transport(source config.Issuer) (*http.Transport, error) {
 	}
 	transport.TLSClientConfig = &tls.Config{RootCAs: pool}
 	return transport, nil
-}
-
-func checkRedirect(next *http.Request, via []*http.Request) error {
-	if len(via) > maxRedirects || via[len(via)-1].URL.Scheme == "https" && next.URL.Scheme != "https" {
-		return errors.New("too many redirects, or one from https to http")
-	}
-	return nil
 }
 
 func (r *remote) fetchKeys(ctx context.Context) ([]*signingKey, error) {
@@ -80,12 +75,10 @@ func (r *remote) findKeysURL(ctx context.Context) (string, error) {
 	if err != nil || u.Host == "" {
 		return "", errors.New("the issuer is not a URL; set jwks_url")
 	}
-	const openID = "/.well-known/openid-configuration"
-	const oauth = "/.well-known/oauth-authorization-server"
 	origin := u.Scheme + "://" + u.Host
 	path := strings.TrimSuffix(u.EscapedPath(), "/")
 	var failures []error
-	for _, place := range slices.Compact([]string{path + openID, openID + path, oauth + path}) {
+	for _, place := range slices.Backward(oauthquirk.MetadataPaths(path)) {
 		address, err := r.keysURLAt(ctx, origin+place, u.Scheme)
 		if err == nil {
 			return address, nil

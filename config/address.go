@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/mcpgateway/mcp-gateway/internal/weburl"
 )
 
 // No error here quotes the address or a parser's message about it: a URL may hold credentials.
@@ -38,11 +40,10 @@ func checkListen(address string) error {
 	return nil
 }
 
-// isLoopback resolves no names, so that the answer does not depend on DNS.
-func isLoopback(address string) bool {
+// onLoopback reports whether an address to listen on, or to dial with no proxy, is a loopback one.
+func onLoopback(address string) bool {
 	host, _, _ := net.SplitHostPort(address)
-	ip, err := netip.ParseAddr(host)
-	return err == nil && ip.IsLoopback() || strings.EqualFold(host, "localhost")
+	return weburl.IsLoopback(strings.ToLower(host))
 }
 
 // parseAllowedHost returns the host in lower case, and an IPv6 address without brackets.

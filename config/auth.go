@@ -2,12 +2,12 @@ package config
 
 import (
 	"errors"
-	"net"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/mcpgateway/mcp-gateway/internal/tree"
+	"github.com/mcpgateway/mcp-gateway/internal/weburl"
 )
 
 // Auth configures identities beyond a tenant's own keys and users.
@@ -163,7 +163,7 @@ func (i *Issuer) checkKeys(v value) {
 // checkKeySource refuses plain HTTP over a network, where anyone on the way could swap the keys.
 func checkKeySource(text string) error {
 	u := parseURL(text, "http", "https")
-	if u == nil || u.Scheme == "http" && !isLoopback(net.JoinHostPort(u.Hostname(), "0")) {
+	if u == nil || u.Scheme == "http" && !weburl.IsLoopback(u.Hostname()) {
 		return errors.New("is not an https or loopback URL; write it like https://login.example.com/keys")
 	}
 	return nil

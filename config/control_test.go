@@ -94,6 +94,7 @@ func TestControlErrorsGiveCauseAndFix(t *testing.T) {
 		{jwt("issuer: 'https://a.example.com', audience: a"), `has no "tenant_claim"`},
 		{jwt("issuer: 'http://a.example.com', audience: a, tenants: t"), "keys cannot be found from it"},
 		{issuer("jwks_url: 'http://a.example.com/hush'"), "not an https or loopback URL"},
+		{issuer("jwks_url: 'http://LOCALHOST/keys'"), "not an https or loopback URL"}, // it would go to a proxy
 		{issuer("jwks_url: 'https://a.example.com', secret: " + longSecret), "several sources of keys"},
 		{issuer("secret: '${EMPTY}'"), "is empty"},
 		{issuer("secret: '-----BEGIN hush'"), "is PEM text"},

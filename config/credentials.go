@@ -342,7 +342,7 @@ func checkVariableName(text string) error {
 // checkCredentials requires public_url where users connect their own accounts.
 func (c *Config) checkCredentials(v value) {
 	for _, s := range c.Servers {
-		if s.Credentials.Personal() && c.PublicURL == "" && !isLoopback(c.Listen) && !v.r.opts.NoListener {
+		if s.Credentials.Personal() && c.PublicURL == "" && !onLoopback(c.Listen) && !v.r.opts.NoListener {
 			v.errorf(`has no "public_url", where the users of server %q would connect their accounts; add it`, s.Name)
 		}
 	}

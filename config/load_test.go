@@ -265,7 +265,7 @@ func FuzzParse(f *testing.F) {
 		if cfg == nil {
 			return
 		}
-		if len(cfg.Tenants) == 0 && (!isLoopback(cfg.Listen) || cfg.PublicURL != "") {
+		if len(cfg.Tenants) == 0 && (!onLoopback(cfg.Listen) || cfg.PublicURL != "") {
 			t.Errorf("open access on %q, %q", cfg.Listen, cfg.PublicURL)
 		}
 		for _, s := range cfg.Servers {

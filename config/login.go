@@ -123,7 +123,7 @@ func (c *Config) checkLogin(v value) {
 	auth, _ := v.get("auth")
 	login, _ := auth.get("login")
 	switch {
-	case c.PublicURL == "" && !v.r.opts.NoListener && !isLoopback(c.Listen):
+	case c.PublicURL == "" && !v.r.opts.NoListener && !onLoopback(c.Listen):
 		login.errorf(`needs "public_url", which is where the provider sends people back to; add it`)
 	case c.PublicURL != "" && checkKeySource(c.PublicURL) != nil:
 		login.errorf(`needs an https "public_url", since codes and tokens travel to it`)

@@ -8,6 +8,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/mcpgateway/mcp-gateway/internal/weburl"
 )
 
 const (
@@ -193,7 +195,7 @@ func (m *SMTP) finish(v value) {
 	if (m.Username == "") != (m.Password == "") {
 		v.errorf(`needs both "username" and "password"; give both, or neither`)
 	}
-	if m.Password != "" && m.TLS == MailNoTLS && !isLoopback(net.JoinHostPort(m.Host, "0")) {
+	if m.Password != "" && m.TLS == MailNoTLS && !weburl.IsLoopback(strings.ToLower(m.Host)) {
 		v.errorf(`would send its password in plain text; use starttls or implicit for "tls"`)
 	}
 }

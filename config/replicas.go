@@ -129,7 +129,7 @@ func (c *Config) checkReplicas(v value) {
 	}
 	// Replicas on one machine may well use loopback, so only an address that nothing listens on is wrong.
 	host, _, _ := net.SplitHostPort(c.Cluster.Listen)
-	if isLoopback(c.Cluster.Advertise) && net.ParseIP(host).IsGlobalUnicast() {
+	if onLoopback(c.Cluster.Advertise) && net.ParseIP(host).IsGlobalUnicast() {
 		cluster, _ := v.get("cluster")
 		cluster.warnf(`advertises a loopback address but listens on another, so no replica can reach it; remove "advertise"`)
 	}

@@ -225,7 +225,7 @@ func (c *Config) checkOpenAccess(v value) {
 	if public, ok := v.get("public_url"); ok && c.PublicURL != "" {
 		public.errorf("is set, " + risk + "remove it")
 	}
-	if isLoopback(c.Listen) {
+	if onLoopback(c.Listen) {
 		return
 	}
 	const exposed = "is not a loopback address, " + risk + "listen on 127.0.0.1"

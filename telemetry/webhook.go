@@ -21,6 +21,7 @@ import (
 	"github.com/cenkalti/backoff/v7"
 
 	"github.com/mcpgateway/mcp-gateway/config"
+	"github.com/mcpgateway/mcp-gateway/internal/weburl"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 )
 
@@ -68,7 +69,7 @@ func newWebhookClient() *http.Client {
 			IdleConnTimeout:     time.Minute,
 		},
 		// A redirect would take the signed event and the headers somewhere that nobody configured.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		CheckRedirect: weburl.NoRedirects,
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/mcpgateway/mcp-gateway/internal/budget"
 	"github.com/mcpgateway/mcp-gateway/internal/certs"
 	"github.com/mcpgateway/mcp-gateway/internal/httpclient"
+	"github.com/mcpgateway/mcp-gateway/internal/weburl"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 )
 
@@ -123,10 +124,7 @@ func (r *remote) resolve(reference string) (target string, ok bool) {
 		return "", false
 	}
 	u, err := base.Parse(reference)
-	if err != nil || u.Scheme != r.url.Scheme {
-		return "", false
-	}
-	if !strings.EqualFold(httpclient.Address(u), httpclient.Address(r.url)) {
+	if err != nil || !weburl.SameOrigin(u, r.url) {
 		return "", false
 	}
 	return requestTarget(u), true

@@ -10,6 +10,7 @@ import (
 
 	"github.com/mcpgateway/mcp-gateway/auth"
 	"github.com/mcpgateway/mcp-gateway/internal/page"
+	"github.com/mcpgateway/mcp-gateway/internal/weburl"
 )
 
 const (
@@ -73,7 +74,7 @@ func (s *Server) serveAuthorize(w http.ResponseWriter, r *http.Request, site pag
 	}
 	to := parseURL(req.Redirect)
 	shown.Destination = destinationOf(req.Redirect)
-	shown.Local = onLoopback(to) || !secure(to)
+	shown.Local = weburl.IsLoopback(to.Hostname()) || !secure(to)
 	if provider, err := url.Parse(s.config.Provider.Issuer); err == nil {
 		shown.Provider = provider.Host
 	}

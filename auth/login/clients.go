@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/mcpgateway/mcp-gateway/config"
 	"github.com/mcpgateway/mcp-gateway/internal/page"
+	"github.com/mcpgateway/mcp-gateway/internal/weburl"
 )
 
 const (
@@ -123,14 +123,9 @@ func parseURL(text string) *url.URL {
 	return u
 }
 
-func onLoopback(u *url.URL) bool {
-	address, err := netip.ParseAddr(u.Hostname())
-	return u.Hostname() == "localhost" || err == nil && address.IsLoopback()
-}
-
 // secure reports whether nobody on the way can read what is sent to u.
 func secure(u *url.URL) bool {
-	return u.Scheme == "https" && u.Hostname() != "" || u.Scheme == "http" && onLoopback(u)
+	return u.Scheme == "https" && u.Hostname() != "" || u.Scheme == "http" && weburl.IsLoopback(u.Hostname())
 }
 
 // parseRedirect returns nil for a URI to which no code may be sent.
@@ -149,7 +144,7 @@ func (c client) redirectsTo(uri string) bool {
 }
 
 func withoutPort(uri string) string {
-	if u := parseURL(uri); u != nil && u.Scheme == "http" && onLoopback(u) {
+	if u := parseURL(uri); u != nil && u.Scheme == "http" && weburl.IsLoopback(u.Hostname()) {
 		return strings.Replace(uri, u.Host, u.Hostname(), 1)
 	}
 	return uri

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/mcpgateway/mcp-gateway/config"
+	"github.com/mcpgateway/mcp-gateway/internal/weburl"
 )
 
 const (
@@ -56,7 +57,7 @@ func newProvider(settings *config.Login, transport *http.Transport, keepsAccessT
 	transport.MaxConnsPerHost = providerConnections
 	return &provider{config: settings, keepsAccessTokens: keepsAccessTokens, client: &http.Client{
 		Transport: bounded{transport}, Timeout: providerTimeout,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		CheckRedirect: weburl.NoRedirects,
 	}}
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"github.com/mcpgateway/mcp-gateway/internal/fairqueue"
 	"github.com/mcpgateway/mcp-gateway/internal/safefetch"
+	"github.com/mcpgateway/mcp-gateway/internal/weburl"
 )
 
 const (
@@ -50,7 +51,7 @@ func newDocuments(o safefetch.Options) *documents {
 	o.Timeout = documentTimeout
 	fetcher := safefetch.New(o)
 	// The consent page vouches for the host in the id, so that host must be the one that answers.
-	fetcher.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	fetcher.CheckRedirect = weburl.NoRedirects
 	cache, _ := lru.New[string, document](maxDocuments) // fails only for a size below one
 	return &documents{
 		client: fetcher, cache: cache,

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/mcpgateway/mcp-gateway/auth"
-	"github.com/mcpgateway/mcp-gateway/internal/httpclient"
 	"github.com/mcpgateway/mcp-gateway/internal/page"
+	"github.com/mcpgateway/mcp-gateway/internal/weburl"
 )
 
 // readResource returns what a resource parameter (RFC 8707) asks for.
@@ -39,10 +39,7 @@ func audienceOf(resource string, site page.Site) (auth.Audience, error) {
 	unknown := refuse("invalid_target", "The resource parameter must be the URL of one of this gateway's endpoints, such as "+string(site)+"/mcp.")
 	u := parseURL(resource)
 	own, err := url.Parse(string(site))
-	if u == nil || err != nil {
-		return auth.Audience{}, unknown
-	}
-	if u.Scheme != own.Scheme || !strings.EqualFold(httpclient.Address(u), httpclient.Address(own)) {
+	if u == nil || err != nil || !weburl.SameOrigin(u, own) {
 		return auth.Audience{}, unknown
 	}
 	audience := auth.Audience{Server: u.Query().Get("server"), Agent: u.Query().Get("agent")}

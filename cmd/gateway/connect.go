@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"slices"
 	"strings"
@@ -98,15 +97,11 @@ func clientURL(cfg *config.Config) (string, error) {
 	if cfg.PublicURL != "" {
 		return cfg.PublicURL + "/mcp", nil
 	}
-	host, port, _ := net.SplitHostPort(cfg.Listen) // the configuration has checked it
-	if port == "0" {
+	if strings.HasSuffix(cfg.Listen, ":0") {
 		return "", errors.New("the gateway picks its port when it starts; give its address with --url")
 	}
-	if host == "" || net.ParseIP(host).IsUnspecified() {
-		host = "127.0.0.1"
-	}
 	if cfg.TLS.CertFile != "" {
-		return "https://" + net.JoinHostPort(host, port), nil
+		return localURL("https", cfg.Listen), nil
 	}
-	return "http://" + net.JoinHostPort(host, port), nil
+	return localURL("http", cfg.Listen), nil
 }

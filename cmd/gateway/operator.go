@@ -20,6 +20,7 @@ import (
 	"github.com/mcpgateway/mcp-gateway/config"
 	"github.com/mcpgateway/mcp-gateway/internal/control"
 	"github.com/mcpgateway/mcp-gateway/internal/store"
+	"github.com/mcpgateway/mcp-gateway/internal/weburl"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 )
 
@@ -68,7 +69,7 @@ func (o *operator) print(result *wire.Value, show func(*wire.Value)) {
 func (o *operator) post(ctx context.Context, operation string, input map[string]any) (*wire.Value, error) {
 	client := &http.Client{
 		Timeout:       time.Minute,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		CheckRedirect: weburl.NoRedirects,
 	}
 	header := http.Header{"Content-Type": {"application/json"}}
 	base := "http://localhost"

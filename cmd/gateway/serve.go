@@ -72,12 +72,13 @@ func serve(ctx context.Context, file *configFile, cfg *config.Config, hangups <-
 		accepting = tls.NewListener(accepting, settings)
 	}
 	go func() { failed <- server.Serve(accepting) }()
-	fmt.Printf("Serving MCP at %s (%s)\n%s", localURL(scheme, listener.Addr(), "/mcp"), describeAccess(cfg), metrics)
+	local := localURL(scheme, listener.Addr().String())
+	fmt.Printf("Serving MCP at %s (%s)\n%s", local+"/mcp", describeAccess(cfg), metrics)
 	if cfg.PublicURL != "" {
 		fmt.Printf("Clients use %s/mcp\n", cfg.PublicURL)
 	}
 	if cfg.Admin.Access != config.AccessNone {
-		fmt.Printf("The console is at %s/admin/\n", cmp.Or(cfg.PublicURL, localURL(scheme, listener.Addr(), "")))
+		fmt.Printf("The console is at %s/admin/\n", cmp.Or(cfg.PublicURL, local))
 	}
 	go file.follow(ctx, g, hangups, log)
 	go releaseWhenQuiet(ctx, readHeap, releaseMemory)
@@ -126,7 +127,7 @@ func serveMetrics(
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", g.MetricsHandler())
 	go func() { failed <- newServer(mux, clients, log).Serve(listener) }()
-	return "Metrics are at " + localURL("http", listener.Addr(), "/metrics") + "\n", nil
+	return "Metrics are at " + localURL("http", listener.Addr().String()) + "/metrics\n", nil
 }
 
 func listenForCommands(g *gateway.Gateway, log *slog.Logger) {
@@ -164,11 +165,11 @@ func shutDown(g *gateway.Gateway, server *http.Server, listener *net.TCPListener
 	}
 }
 
-// localURL returns a URL that works on this machine.
-func localURL(scheme string, address net.Addr, path string) string {
-	reachable := *address.(*net.TCPAddr)
-	if reachable.IP.IsUnspecified() {
-		reachable.IP = net.IPv4(127, 0, 0, 1)
+// localURL returns the URL at which this machine reaches an address that it listens on.
+func localURL(scheme, address string) string {
+	host, port, _ := net.SplitHostPort(address) // the configuration has checked it
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
 	}
-	return scheme + "://" + reachable.String() + path
+	return scheme + "://" + net.JoinHostPort(host, port)
 }

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/mcpgateway/mcp-gateway/internal/weburl"
 )
 
 // KeyVariable is the variable that snippets take the key from.
@@ -177,16 +179,11 @@ func (t Target) endpoint() (*url.URL, error) {
 	return url.Parse((&url.URL{Scheme: u.Scheme, Host: u.Host}).String() + path)
 }
 
-func isLoopback(host string) bool {
-	ip, _ := netip.ParseAddr(host)
-	return ip.IsLoopback() || inDomain(host, "localhost")
-}
-
 func isPrivate(host string) bool {
 	if ip, err := netip.ParseAddr(host); err == nil {
 		return ip.IsPrivate() || !ip.IsGlobalUnicast()
 	}
-	return !strings.Contains(host, ".") || inDomain(host, "local", "internal", "svc", "home.arpa")
+	return !strings.Contains(host, ".") || inDomain(host, "localhost", "local", "internal", "svc", "home.arpa")
 }
 
 func inDomain(host string, domains ...string) bool {
@@ -195,7 +192,7 @@ func inDomain(host string, domains ...string) bool {
 
 func (c Client) warnings(u *url.URL, open bool) (notes []string) {
 	host := strings.ToLower(strings.TrimSuffix(u.Hostname(), "."))
-	local := isLoopback(host)
+	local := weburl.IsLoopback(host)
 	if c.hosted && (local || isPrivate(host)) {
 		notes = append(notes, fmt.Sprintf("Warning: the %s connects from its own network and cannot reach %s. Give the gateway a public HTTPS URL.", c.Title, host))
 	}

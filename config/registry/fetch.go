@@ -12,6 +12,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/mcpgateway/mcp-gateway/internal/weburl"
 )
 
 // Official is the address of the official MCP registry.
@@ -95,7 +97,7 @@ func fetch(ctx context.Context, address string) (*Server, error) {
 		return nil, err
 	}
 	request.Header.Set("Accept", "application/json")
-	client := http.Client{Timeout: fetchTimeout, CheckRedirect: checkRedirect}
+	client := http.Client{Timeout: fetchTimeout, CheckRedirect: weburl.FollowRedirects(maxRedirects)}
 	answer, err := client.Do(request)
 	if err != nil {
 		return nil, err
@@ -106,17 +108,6 @@ func fetch(ctx context.Context, address string) (*Server, error) {
 		return nil, fmt.Errorf("%s: %w", request.URL.Redacted(), err)
 	}
 	return server, nil
-}
-
-func checkRedirect(next *http.Request, earlier []*http.Request) error {
-	if len(earlier) > maxRedirects {
-		return fmt.Errorf("more than %d redirects", maxRedirects)
-	}
-	// The answer decides which program runs.
-	if earlier[len(earlier)-1].URL.Scheme == "https" && next.URL.Scheme != "https" {
-		return errors.New("a redirect leaves https")
-	}
-	return nil
 }
 
 func readAnswer(answer *http.Response) (*Server, error) {

@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/mcpgateway/mcp-gateway/internal/weburl"
 )
 
 const (
@@ -70,15 +72,14 @@ func New(o Options) *http.Client {
 }
 
 func checkRedirect(next *http.Request, via []*http.Request) error {
-	switch {
-	case via[0].Method != http.MethodGet:
+	if via[0].Method != http.MethodGet {
 		return http.ErrUseLastResponse // its body may hold a credential
-	case len(via) > maxRedirects:
-		return fmt.Errorf("more than %d redirects", maxRedirects)
-	case via[len(via)-1].URL.Scheme == "https" && next.URL.Scheme != "https":
+	}
+	err := weburl.FollowRedirects(maxRedirects)(next, via)
+	if errors.Is(err, weburl.ErrLeavesHTTPS) {
 		return ErrRefused
 	}
-	return nil
+	return err
 }
 
 type guard struct {

@@ -16,6 +16,7 @@ import (
 	"github.com/mcpgateway/mcp-gateway/config"
 	"github.com/mcpgateway/mcp-gateway/internal/budget"
 	"github.com/mcpgateway/mcp-gateway/internal/httpclient"
+	"github.com/mcpgateway/mcp-gateway/internal/weburl"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 	"github.com/mcpgateway/mcp-gateway/upstream"
 )
@@ -147,7 +148,7 @@ func (s *service) redirect(request httpclient.Request, got *response) (target st
 		return "", false
 	}
 	next, err := current.Parse(got.location)
-	if err != nil || !sameOrigin(next, s.base) {
+	if err != nil || !weburl.SameOrigin(next, s.base) {
 		return "", false
 	}
 	return escapeLoose(next.RequestURI()), true
@@ -182,7 +183,3 @@ func readAtMost(r io.Reader, limit int) ([]byte, error) {
 }
 
 func origin(u *url.URL) string { return u.Scheme + "://" + u.Host }
-
-func sameOrigin(a, b *url.URL) bool {
-	return a.Scheme == b.Scheme && strings.EqualFold(httpclient.Address(a), httpclient.Address(b))
-}

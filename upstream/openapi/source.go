@@ -12,6 +12,7 @@ import (
 
 	"github.com/mcpgateway/mcp-gateway/config"
 	"github.com/mcpgateway/mcp-gateway/internal/httpclient"
+	"github.com/mcpgateway/mcp-gateway/internal/weburl"
 	"github.com/mcpgateway/mcp-gateway/internal/wholefile"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 )
@@ -50,7 +51,7 @@ func readFile(path string) ([]byte, error) {
 func (s *server) fetch(ctx context.Context, location *url.URL) ([]byte, error) {
 	cfg := s.config
 	// The headers and the certificate are the API's, and a document is often published elsewhere.
-	if api, err := url.Parse(cfg.URL); err != nil || cfg.URL != "" && !sameOrigin(api, location) {
+	if api, err := url.Parse(cfg.URL); err != nil || cfg.URL != "" && !weburl.SameOrigin(api, location) {
 		cfg.Headers = nil
 		cfg.ClientCert = config.TLS{}
 	}
@@ -89,7 +90,7 @@ func (s *server) serviceAt(from source, named string) (*service, error) {
 	switch {
 	case err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Hostname() == "":
 		return nil, errors.New(`the document names no http or https server; set "url"`)
-	case from.url != nil && len(s.config.Headers) > 0 && !sameOrigin(base, from.url):
+	case from.url != nil && len(s.config.Headers) > 0 && !weburl.SameOrigin(base, from.url):
 		return nil, fmt.Errorf(`the document names the server %s, which does not get your headers unless you name it; set "url"`, origin(base))
 	case from.url != nil && !strings.EqualFold(base.Hostname(), from.url.Hostname()):
 		// Whoever publishes the document could otherwise aim calls at any address that the gateway reaches.

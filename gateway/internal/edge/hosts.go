@@ -3,12 +3,11 @@ package edge
 import (
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
 
 	"github.com/mcpgateway/mcp-gateway/config"
-	"github.com/mcpgateway/mcp-gateway/internal/httpclient"
+	"github.com/mcpgateway/mcp-gateway/internal/weburl"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 )
 
@@ -84,16 +83,11 @@ func (h hosts) allow(hostPort string) bool {
 			return true
 		}
 	}
-	return isLoopback(name)
+	return weburl.IsLoopback(name)
 }
 
 func hostName(hostPort string) string {
 	return strings.TrimSuffix(strings.ToLower((&url.URL{Host: hostPort}).Hostname()), ".")
-}
-
-func isLoopback(name string) bool {
-	address, err := netip.ParseAddr(name)
-	return name == "localhost" || err == nil && address.IsLoopback()
 }
 
 // ownPage reports whether origin is the gateway itself, under the request's host or its public URL.
@@ -110,5 +104,5 @@ func (e *Edge) ownPage(origin, host string) bool {
 	if sameHost && page.Port() != "" {
 		return true
 	}
-	return page.Scheme == e.public.Scheme && strings.EqualFold(httpclient.Address(page), httpclient.Address(e.public))
+	return weburl.SameOrigin(page, e.public)
 }

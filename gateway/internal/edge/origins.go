@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mcpgateway/mcp-gateway/internal/httpclient"
+	"github.com/mcpgateway/mcp-gateway/internal/weburl"
 )
 
 // origins are the foreign pages that may call: the cors setting.
@@ -54,7 +55,7 @@ func (o origins) allow(origin string) bool {
 	if o.all {
 		return true
 	}
-	if o.local && isWebPage(page) && isLoopback(page.Hostname()) {
+	if o.local && isWebPage(page) && weburl.IsLoopback(page.Hostname()) {
 		return true
 	}
 	address := httpclient.Address(page)

@@ -11,6 +11,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/mcpgateway/mcp-gateway/internal/weburl"
 )
 
 // signatureHeader holds a JWT that names the hook's URL and the hash of the body.
@@ -25,7 +27,7 @@ var errTooLarge = errors.New("its answer is larger than max_body and max_result"
 var client = &http.Client{
 	Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 256, IdleConnTimeout: time.Minute},
 	// A redirect would take the call and the headers somewhere that nobody configured.
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	CheckRedirect: weburl.NoRedirects,
 }
 
 func (h *Hook) useService(sign Signer, maxAnswer int) {

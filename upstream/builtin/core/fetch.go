@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/mcpgateway/mcp-gateway/config"
 	"github.com/mcpgateway/mcp-gateway/internal/glob"
+	"github.com/mcpgateway/mcp-gateway/internal/httpclient"
 	"github.com/mcpgateway/mcp-gateway/internal/safefetch"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 	"github.com/mcpgateway/mcp-gateway/upstream"
@@ -131,7 +131,7 @@ func decoded(response *http.Response) io.Reader {
 // matches reports whether u is at a pattern's host, and at its port if it has one.
 func matches(pattern string, u *url.URL) bool {
 	if host, port, err := net.SplitHostPort(pattern); err == nil {
-		if port != cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]) {
+		if !strings.HasSuffix(httpclient.Address(u), ":"+port) {
 			return false
 		}
 		pattern = host

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"regexp"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/mcpgateway/mcp-gateway/internal/httpclient"
+	"github.com/mcpgateway/mcp-gateway/internal/weburl"
 )
 
 // Secret is a user's key or token, which the process knows only by a stand-in.
@@ -43,9 +43,7 @@ func (s *Secret) goesTo(target *url.URL) bool {
 	if s == nil || !lists(s.Hosts, httpclient.Address(target)) {
 		return false
 	}
-	host := target.Hostname()
-	ip, _ := netip.ParseAddr(host) // a name is no loopback address
-	return target.Scheme == "https" || ip.IsLoopback() || host == "localhost" || strings.HasSuffix(host, ".localhost")
+	return target.Scheme == "https" || weburl.IsLoopback(target.Hostname())
 }
 
 // substituting puts the secret in a request's headers, and takes it out of a response that echoes it.

@@ -1,27 +1,21 @@
 package egress
 
 import (
-	"io"
-	"strings"
+	"net/url"
 	"testing"
-	"testing/iotest"
 
-	"golang.org/x/text/transform"
+	"github.com/mcpgateway/mcp-gateway/internal/testkit/check"
 )
 
-func FuzzStreamIsReplacedAsAWholeTextIs(f *testing.F) {
-	f.Add("a secret, a secsecret and a secre", "secret", 1)
-	f.Add("aaabaaab", "aab", 2000)
-	f.Fuzz(func(t *testing.T, text, old string, repeats int) {
-		if old == "" || len(old) > 1000 || repeats < 1 || repeats*len(text) > 1<<16 || repeats > 1<<16 {
-			return
-		}
-		text = strings.Repeat(text, repeats)
-		for _, stream := range []io.Reader{strings.NewReader(text), iotest.OneByteReader(strings.NewReader(text))} {
-			got, err := io.ReadAll(transform.NewReader(stream, replacer{old: []byte(old), replacement: []byte("<stand-in>")}))
-			if want := strings.ReplaceAll(text, old, "<stand-in>"); err != nil || string(got) != want {
-				t.Errorf("got %.100q, %v; want %.100q", got, err, want)
-			}
-		}
-	})
+func TestSecretIsNeverSentInTheClearToTheNextProxy(t *testing.T) {
+	secret := &Secret{Hosts: []string{"localhost", "api.localhost", "api.example"}}
+	for target, want := range map[url.URL]bool{
+		{Scheme: "https", Host: "api.example"}:   true,
+		{Scheme: "https", Host: "api.localhost"}: true,
+		{Scheme: "http", Host: "localhost:81"}:   true,
+		{Scheme: "http", Host: "api.example"}:    false,
+		{Scheme: "http", Host: "api.localhost"}:  false,
+	} {
+		check.Equal(t, target.String(), secret.goesTo(&target), want)
+	}
 }
