@@ -9,6 +9,7 @@ import (
 	semconv "go.opentelemetry.io/otel/semconv/v1.41.0"
 
 	"github.com/mcpgateway/mcp-gateway/config"
+	"github.com/mcpgateway/mcp-gateway/internal/clip"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 )
 
@@ -99,7 +100,7 @@ func (a *attributes) add(key attribute.Key, value string) {
 	}
 }
 
-func exportable(s string) string { return strings.ToValidUTF8(clip(s, maxText), "\uFFFD") }
+func exportable(s string) string { return strings.ToValidUTF8(clip.Bytes(s, maxText), "\uFFFD") }
 
 func (a *attributes) addName(method, name string) {
 	switch method {

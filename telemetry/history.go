@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/mcpgateway/mcp-gateway/config"
+	"github.com/mcpgateway/mcp-gateway/internal/clip"
 	"github.com/mcpgateway/mcp-gateway/internal/store"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 	"github.com/mcpgateway/mcp-gateway/telemetry/history"
@@ -132,9 +133,9 @@ func (r *Record) historyEntry(line []byte, ended time.Time) history.Entry {
 		Caller:   r.Caller,
 		Outcome:  r.Outcome.String(),
 		Server:   r.Server,
-		Email:    clip(r.Email, maxText),
-		Owner:    clip(r.Owner, maxText),
-		Approver: clip(r.Approver, maxText),
+		Email:    clip.Bytes(r.Email, maxText),
+		Owner:    clip.Bytes(r.Owner, maxText),
+		Approver: clip.Bytes(r.Approver, maxText),
 		// A call that waits for a person is counted when it comes again.
 		IsCall:    r.Action == "" && r.Method == wire.CallTool && r.Outcome != Pending,
 		InCatalog: r.target() != "",
@@ -143,7 +144,7 @@ func (r *Record) historyEntry(line []byte, ended time.Time) history.Entry {
 	}
 	// An action that has a name and no method, such as an approval, is about a tool.
 	if r.Method == wire.CallTool || r.Method == "" {
-		e.Tool = clip(cmp.Or(r.Original, r.Name), maxText)
+		e.Tool = clip.Bytes(cmp.Or(r.Original, r.Name), maxText)
 	}
 	if r.Outcome.Ran() {
 		e.Took = r.took

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/mcpgateway/mcp-gateway/internal/clip"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 )
 
@@ -56,7 +57,7 @@ func (l *line) string(name, s string) {
 		l.truncated = append(l.truncated, name)
 	}
 	l.key(name)
-	l.quote(clip(s, maxText))
+	l.quote(clip.Bytes(s, maxText))
 }
 
 // strings writes as many whole items as fit in maxText.
@@ -108,7 +109,7 @@ func (l *line) value(name string, v *wire.Value, limit int) {
 	case len(text) > limit:
 		l.text = l.text[:start]
 		l.truncated = append(l.truncated, name)
-		l.quote(clip(string(text[:limit+1]), limit))
+		l.quote(clip.Bytes(string(text[:limit+1]), limit))
 		l.int(name+"_bytes", len(text))
 	case !utf8.Valid(text):
 		l.text = append(l.text[:start], bytes.ToValidUTF8(text, []byte("\uFFFD"))...)
@@ -203,16 +204,4 @@ func (r *Record) endEventData() []byte {
 	l.request(r)
 	l.result(r)
 	return l.finish()
-}
-
-// clip returns at most limit bytes of s, without splitting a character.
-func clip(s string, limit int) string {
-	if len(s) <= limit {
-		return s
-	}
-	end := limit
-	for end > limit-utf8.UTFMax && !utf8.RuneStart(s[end]) {
-		end--
-	}
-	return s[:end]
 }

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/mcpgateway/mcp-gateway/internal/clip"
 	"github.com/mcpgateway/mcp-gateway/internal/wait"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 )
@@ -55,7 +56,7 @@ type summary struct {
 type textCounts map[string]int
 
 func (t textCounts) add(text string) {
-	text = clip(text, maxTalliedText)
+	text = clip.Bytes(text, maxTalliedText)
 	if len(t) >= maxTallied && t[text] == 0 {
 		text = other
 	}

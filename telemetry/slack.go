@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/mcpgateway/mcp-gateway/internal/clip"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 )
 
@@ -46,9 +47,7 @@ func slackMessage(e *Event) *wire.Value {
 		if line != "" {
 			// A line break would let one value pass for the next line.
 			text := wire.Visible(strings.ReplaceAll(line, "\n", `\n`))
-			if len(text) > maxSlackText {
-				text = clip(text, maxSlackText) + "…"
-			}
+			text = clip.Marked(text, maxSlackText, clip.Ellipsis)
 			blocks = append(blocks, slackSection(map[string]any{
 				"type": "plain_text", "text": slackEscaper.Replace(text), "emoji": false,
 			}))

@@ -1,12 +1,14 @@
 package upstream
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"io"
 	"strings"
 
 	"github.com/mcpgateway/mcp-gateway/internal/budget"
+	"github.com/mcpgateway/mcp-gateway/internal/clip"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 )
 
@@ -149,7 +151,7 @@ func (c *connection) reject(text []byte, via *exchange, err error) {
 		c.server.log.Warn("ignored a message", "reason", err)
 	default:
 		// Many servers print a banner before their first message.
-		c.server.log.Info("stdout", "line", clip(text))
+		c.server.log.Info("stdout", "line", logLine(text))
 	}
 }
 
@@ -199,9 +201,15 @@ func (c *connection) receiveNotification(m *wire.Message, via *exchange) {
 // maxLogLine bounds a line of a server's output in our log.
 const maxLogLine = 4096
 
-func clip(line []byte) string {
-	if len(line) > maxLogLine {
-		return string(line[:maxLogLine]) + "…"
-	}
-	return strings.TrimRight(string(line), "\r\n")
+// logLine returns a line of a server's output as our log shows it.
+func logLine(line []byte) string {
+	line = bytes.TrimRight(line, "\r\n")
+	// A line may be huge, so only as much is copied as shows that it is too long.
+	return clip.Marked(string(line[:min(len(line), maxLogLine+1)]), maxLogLine, clip.Ellipsis)
+}
+
+// logEnds is logLine for a line of which only the two ends were kept, each as long as the other.
+func logEnds(ends []byte) string {
+	head, tail := ends[:len(ends)/2], ends[len(ends)/2:]
+	return strings.ToValidUTF8(string(head)+clip.Ellipsis+logLine(tail), "")
 }

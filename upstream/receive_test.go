@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"bufio"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -53,4 +54,15 @@ func TestKeepAlivesAndOtherEventsHoldNoRoom(t *testing.T) {
 			return event.Type != ""
 		}))
 	}
+}
+
+func TestLongLineIsLoggedInWholeCharacters(t *testing.T) {
+	line := "a" + strings.Repeat("é", maxLogLine) + "z"
+	check.Equal(t, "its start", logLine([]byte(line)), "a"+strings.Repeat("é", maxLogLine/2-1)+"…")
+
+	ends, err := wire.ReadLine(bufio.NewReader(strings.NewReader(line+"\n")), maxLogLine)
+	check.OK(t, err)
+	defer ends.Release()
+	kept := strings.Repeat("é", 127)
+	check.Equal(t, "its ends", logEnds(ends.B), "a"+kept+"…"+kept+"z")
 }

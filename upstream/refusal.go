@@ -54,7 +54,7 @@ func (t *streamable) readRefusal(response *httpclient.Response, x *exchange) err
 		}
 		return nil
 	case malformed == nil && message != "":
-		return detailedError{status, clip([]byte(message))}
+		return detailedError{status, logLine([]byte(message))}
 	}
 	return status
 }

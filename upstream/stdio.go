@@ -80,9 +80,9 @@ func (t *stdio) readStderr(pid int, stderr io.Reader) {
 		if err != nil {
 			return
 		}
-		line := clip(text.B)
-		if text.TooLarge { // only its two ends were kept
-			line = line[:len(line)/2] + "…" + line[len(line)/2:]
+		line := logLine(text.B)
+		if text.TooLarge {
+			line = logEnds(text.B)
 		}
 		text.Release()
 		t.lastStderr = &line

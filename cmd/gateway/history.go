@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcpgateway/mcp-gateway/internal/clip"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 	"github.com/mcpgateway/mcp-gateway/telemetry/history"
 )
@@ -224,11 +225,7 @@ func printColumns(out io.Writer, rows [][]string) {
 	for _, row := range rows[1:] {
 		var cells []string
 		for _, cell := range row {
-			text := []rune(cmp.Or(escaped(cell), "-"))
-			if len(text) > maxCell {
-				text = append(text[:maxCell-1], '…')
-			}
-			cells = append(cells, string(text))
+			cells = append(cells, clip.Characters(cmp.Or(escaped(cell), "-"), maxCell))
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}

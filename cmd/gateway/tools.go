@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpgateway/mcp-gateway/auth"
 	"github.com/mcpgateway/mcp-gateway/gateway"
+	"github.com/mcpgateway/mcp-gateway/internal/clip"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 )
 
@@ -85,11 +86,8 @@ func printTools(tools []*wire.Value) error {
 	_, _ = fmt.Fprintln(table, "TOOL\tDESCRIPTION") // Flush reports a failure
 	for _, tool := range tools {
 		firstLine, _, _ := strings.Cut(strings.TrimSpace(tool.Get("description").Text()), "\n")
-		summary := []rune(printable(firstLine))
-		if len(summary) > width {
-			summary = append(summary[:width-1], '…')
-		}
-		_, _ = fmt.Fprintf(table, "%s\t%s\n", printable(tool.Get("name").Text()), string(summary))
+		summary := clip.Characters(printable(firstLine), width)
+		_, _ = fmt.Fprintf(table, "%s\t%s\n", printable(tool.Get("name").Text()), summary)
 	}
 	return table.Flush()
 }

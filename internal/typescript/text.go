@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/mcpgateway/mcp-gateway/internal/clip"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 )
 
@@ -16,9 +17,7 @@ const (
 
 // comment returns a line that documents what follows, or "" if there is nothing to say.
 func comment(text, indent string) string {
-	if len(text) > maxComment {
-		text = strings.ToValidUTF8(text[:maxComment], "") + "… [cut]"
-	}
+	text = clip.Marked(text, maxComment, "… [cut]")
 	text = strings.Join(strings.Fields(text), " ")
 	if text == "" {
 		return ""

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/mcpgateway/mcp-gateway/internal/clip"
 )
 
 const (
@@ -149,7 +151,7 @@ func (c *usageCounter) take() (taken []usageDelta, gaps []storedGap) {
 
 // storable returns a name that PostgreSQL takes as text. One that it refused would block every later write.
 func storable(name string) string {
-	name = name[:min(len(name), maxNameSize)]
+	name = clip.Bytes(name, maxNameSize)
 	name = strings.ReplaceAll(name, "\x00", "\uFFFD")
 	return strings.ToValidUTF8(name, "\uFFFD")
 }

@@ -64,7 +64,13 @@ func TestLoggerMasksEveryPartOfALine(t *testing.T) {
 func TestCredentialThatWasCutShortIsMasked(t *testing.T) {
 	t.Parallel()
 	r := NewRedactor(&config.Server{Secrets: []string{"hunter2hunter2"}})
-	for text, want := range map[string]string{"(bad hunter2hunt…)": "(bad " + Mask + "…)", "a hunt, and so on…": "a hunt, and so on…", "…": "…"} {
+	for text, want := range map[string]string{
+		"(bad hunter2hunt…)":     "(bad " + Mask + "…)",
+		"(bad …er2hunter2)":      "(bad …" + Mask + ")",
+		"(hunter2hunt…2hunter2)": "(" + Mask + "…" + Mask + ")",
+		"a hunt, and so on…":     "a hunt, and so on…",
+		"…":                      "…",
+	} {
 		if got := r.Text(text); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/mcpgateway/mcp-gateway/config"
+	"github.com/mcpgateway/mcp-gateway/internal/clip"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 )
 
@@ -70,24 +71,39 @@ func (r *Redactor) Text(text string) string {
 	return r.maskPatterns(r.MaskSecrets(text))
 }
 
-const (
-	// ellipsis marks where a long line has been cut.
-	ellipsis = "…"
-	// minCutSecret is the shortest start of a credential that is masked before such a cut.
-	minCutSecret = 4
-)
+// minCutSecret is the shortest part of a credential that is masked beside a cut.
+const minCutSecret = 4
 
-// MaskSecrets masks the server's credentials, and the start of one that was cut off with a long line.
+// MaskSecrets masks the server's credentials, and what is left of one where a long line has been cut.
 func (r *Redactor) MaskSecrets(text string) string {
 	if r.secrets == nil {
 		return text
 	}
 	text = r.secrets.Replace(text)
-	cut := strings.LastIndex(text, ellipsis)
+	cut := strings.LastIndex(text, clip.Ellipsis)
+	if cut < 0 {
+		return text
+	}
+	before, after := text[:cut], text[cut+len(clip.Ellipsis):]
+	return r.maskBeforeCut(before) + clip.Ellipsis + r.maskAfterCut(after)
+}
+
+func (r *Redactor) maskBeforeCut(text string) string {
 	for _, spelling := range r.spellings {
-		for n := min(len(spelling), cut); n >= minCutSecret; n-- {
-			if text[cut-n:cut] == spelling[:n] {
-				return text[:cut-n] + Mask + text[cut:]
+		for n := min(len(spelling), len(text)); n >= minCutSecret; n-- {
+			if rest, found := strings.CutSuffix(text, spelling[:n]); found {
+				return rest + Mask
+			}
+		}
+	}
+	return text
+}
+
+func (r *Redactor) maskAfterCut(text string) string {
+	for _, spelling := range r.spellings {
+		for n := min(len(spelling), len(text)); n >= minCutSecret; n-- {
+			if rest, found := strings.CutPrefix(text, spelling[len(spelling)-n:]); found {
+				return Mask + rest
 			}
 		}
 	}

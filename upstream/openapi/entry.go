@@ -108,7 +108,7 @@ func (e entry) operation(service *service, names map[string]bool) (op *operation
 	}
 	summary := strings.TrimSpace(e.spec.Get("summary").Text())
 	op = &operation{
-		name: e.name(names), title: clip(summary, maxTitle), description: e.description(summary),
+		name: e.name(names), title: clipWords(summary, maxTitle), description: e.description(summary),
 		service: service, method: e.method, accept: e.accept(),
 	}
 	op.path, err = parsePath(e.path)
@@ -143,7 +143,7 @@ func (e entry) description(summary string) string {
 	if e.spec.Get("deprecated").IsTrue() {
 		text = "Deprecated. " + text
 	}
-	return clip(text, maxDescription)
+	return clipWords(text, maxDescription)
 }
 
 // accept asks for JSON if a success can be that.

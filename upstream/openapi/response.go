@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/mcpgateway/mcp-gateway/internal/clip"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 )
 
@@ -55,7 +56,7 @@ func (r *response) failure() string {
 		text += "\nThe redirect was not followed."
 	}
 	if len(r.body) > 0 && utf8.Valid(r.body) {
-		text += "\n\n" + clip(string(r.body), maxErrorBody)
+		text += "\n\n" + clipWords(string(r.body), maxErrorBody)
 	}
 	return text
 }
@@ -64,7 +65,7 @@ func (r *response) failure() string {
 func (r *response) result() *wire.Value {
 	blocks := []*wire.Value{r.content()}
 	if links := strings.Join(r.links, ", "); nextPage.MatchString(links) {
-		blocks = append(blocks, wire.TextBlock("This is one page of several.\nLink: "+clip(links, maxErrorBody)))
+		blocks = append(blocks, wire.TextBlock("This is one page of several.\nLink: "+clipWords(links, maxErrorBody)))
 	}
 	result := wire.ToolResult(blocks...)
 	if isJSON(mediaType(r.contentType)) {
@@ -100,14 +101,14 @@ func isJSON(media string) bool {
 	return strings.HasSuffix(media, "/json") || strings.HasSuffix(media, "+json")
 }
 
-// clip shortens text to at most limit bytes and an ellipsis. It cuts between words if it
+// clipWords shortens text to at most limit bytes and an ellipsis. It cuts between words if it
 // can, since half of a credential would not be recognized and masked.
-func clip(text string, limit int) string {
+func clipWords(text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}
 	if gap := strings.LastIndexAny(text[:limit], " \n\""); gap > limit/2 {
 		limit = gap
 	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
+	return clip.Marked(text, limit, clip.Ellipsis)
 }

@@ -235,7 +235,7 @@ func including(list, item *wire.Value) *wire.Value {
 // withDescription gives a schema the description of its owner, if that has one.
 func withDescription(schema, owner *wire.Value) *wire.Value {
 	if text := strings.TrimSpace(owner.Get("description").Text()); text != "" {
-		schema.Set("description", wire.String(clip(text, maxArgumentDescription)))
+		schema.Set("description", wire.String(clipWords(text, maxArgumentDescription)))
 	}
 	return schema
 }

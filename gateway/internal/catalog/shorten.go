@@ -3,9 +3,9 @@ package catalog
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
+	"github.com/mcpgateway/mcp-gateway/internal/clip"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 )
 
@@ -49,7 +49,7 @@ func (c *Catalog) shorten(limit int) *Catalog {
 
 // shortEntry returns a copy of e whose name is cut, and ends in a hash of the whole. It adds that name to taken.
 func (c *Catalog) shortEntry(e *Entry, kind wire.Kind, limit int, taken map[string]bool) *Entry {
-	stem := strings.ToValidUTF8(e.Name[:limit-len("_")-digestLength], "")
+	stem := clip.Bytes(e.Name, limit-len("_")-digestLength)
 	short := e.copy()
 	for attempt := 0; c.byName[kind].find(short.Name) != nil || taken[short.Name]; attempt++ {
 		short.Name = stem + "_" + digest(e.Name, fmt.Sprint(kind, attempt))

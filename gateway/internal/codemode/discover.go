@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/mcpgateway/mcp-gateway/internal/clip"
 	"github.com/mcpgateway/mcp-gateway/internal/typescript"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 )
@@ -63,10 +63,7 @@ func (v *View) rank(query string, limit int) []int {
 }
 
 func summary(description string) string {
-	if len(description) <= maxSummary {
-		return description
-	}
-	return strings.ToValidUTF8(description[:maxSummary], "") + "…"
+	return clip.Marked(description, maxSummary, clip.Ellipsis)
 }
 
 // named returns an object with the two names of the tool at position i.

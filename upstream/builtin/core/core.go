@@ -5,10 +5,10 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"strings"
 	"time"
 
 	"github.com/mcpgateway/mcp-gateway/config"
+	"github.com/mcpgateway/mcp-gateway/internal/clip"
 	"github.com/mcpgateway/mcp-gateway/upstream"
 	"github.com/mcpgateway/mcp-gateway/upstream/tool"
 )
@@ -66,7 +66,7 @@ type messageInput struct {
 // printTo leaves standard output alone, since that may carry the protocol.
 func printTo(log *slog.Logger) tool.Func[messageInput, string] {
 	return func(ctx context.Context, call *upstream.Call, in messageInput) (string, error) {
-		text := strings.ToValidUTF8(in.Message[:min(len(in.Message), maxLogMessage)], "")
+		text := clip.Bytes(in.Message, maxLogMessage)
 		log.InfoContext(ctx, "a caller printed a message", "tenant", call.Client.Tenant, "text", text)
 		return in.Message, nil
 	}
