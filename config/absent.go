@@ -57,9 +57,10 @@ func (a Absent) DecidesAccess() bool {
 }
 
 // unsetError is the error for a variable that is not set.
-type unsetError struct{ error }
-
-func unsetf(format string, args ...any) error { return unsetError{fmt.Errorf(format, args...)} }
+type unsetError struct {
+	error
+	name string
+}
 
 // excuses reports whether err only says that a reference or a file is absent, and NoSecrets lets that pass.
 func (r *reader) excuses(written string, err error) bool {

@@ -147,8 +147,10 @@ type Server struct {
 	// Prompts and Resources are the operator's own, by name.
 	Prompts   map[string]Prompt
 	Resources map[string]Resource
-	// Attached is set by the gateway: to a module of Go functions, or to the error for which it starts no server.
+	// Attached is set by the gateway, to a module of Go functions.
 	Attached any
+	// NotStarted is set by the gateway, to the reason why it starts no server for this entry.
+	NotStarted error
 
 	// RateLimit and MaxConcurrent bound the calls of all tenants together. Zero is no limit.
 	RateLimit     Rate

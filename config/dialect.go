@@ -356,7 +356,7 @@ var (
 
 // references returns text with the client's references written as ours.
 func (d dialect) references(text string) string {
-	literal := strings.ReplaceAll(text, "${", "$${")
+	literal := Literal(text)
 	switch d.client {
 	case geminiCLI:
 		text = strings.ReplaceAll(text, "${extensionPath}", "${workspaceFolder}")

@@ -33,7 +33,7 @@ func (v value) expand() (string, bool) {
 			return v.standInFor(ref)
 		}
 		if err != nil {
-			v.errorf("%v", err)
+			v.unresolved(err)
 			ok = false
 		}
 		return text
@@ -43,6 +43,17 @@ func (v value) expand() (string, bool) {
 	}
 	return expanded, ok
 }
+
+// unresolved reports why a reference in v yields nothing.
+func (v value) unresolved(err error) {
+	v.errorf("%v", err)
+	if unset, ok := errors.AsType[unsetError](err); ok {
+		v.r.errors[len(v.r.errors)-1].unsetVariable = unset.name
+	}
+}
+
+// Literal returns text as a configuration must spell it, so that a "${" in it reads no variable or file.
+func Literal(text string) string { return strings.ReplaceAll(text, "${", "$${") }
 
 func (v value) resolve(ref string) (string, error) {
 	if ref == "$${" {
@@ -98,7 +109,8 @@ func (r *reader) variable(name string, hasDefault bool, fallback string) (string
 	case hasDefault && (!set || text == ""):
 		return fallback, nil
 	case !set:
-		return "", unsetf("uses ${%s}, which is not set; set it, or give a default with ${%[1]s:-value}", name)
+		err := fmt.Errorf("uses ${%s}, which is not set; set it, or give a default with ${%[1]s:-value}", name)
+		return "", unsetError{err, name}
 	}
 	r.noteVariable(name, text)
 	return text, nil
@@ -122,7 +134,8 @@ func (r *reader) editorVariable(source, id string) (string, error) {
 	name := "MCP_INPUT_" + strings.ToUpper(notInEnvName.ReplaceAllString(id, "_"))
 	text, set := r.opts.LookupEnv(name)
 	if !set {
-		return "", unsetf("uses ${input:%s}, which the gateway cannot prompt for; set the variable %s to the answer", id, name)
+		err := fmt.Errorf("uses ${input:%s}, which the gateway cannot prompt for; set the variable %s to the answer", id, name)
+		return "", unsetError{err, name}
 	}
 	r.noteVariable(name, text)
 	return text, nil

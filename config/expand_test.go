@@ -46,3 +46,18 @@ func TestArgsMayReferToTheServersOwnEnv(t *testing.T) {
 	checkEqual(t, cfg.Servers[0].Args, []string{"${OWN}", "30"})
 	checkProblems(t, warnings, `keeps ${OWN} for the command to expand from its own "env"; write $${OWN}`)
 }
+
+func TestProblemNamesAVariableOnlyIfItIsUnset(t *testing.T) {
+	for entry, want := range map[string]string{
+		`args: ['${TOKEN}']`:                   "TOKEN",
+		`args: ['${input:db.url}']`:            "MCP_INPUT_DB_URL",
+		`args: ['${a b}']`:                     "",
+		`pin: 'uses $${A}, which is not set;'`: "",
+	} {
+		noVariables := func(string) (string, bool) { return "", false }
+		_, _, err := Parse("g.yaml", []byte("mcpServers: {a: {command: a, "+entry+"}}"), Options{LookupEnv: noVariables})
+		if problems := problemsOf(err); len(problems) != 1 || problems[0].UnsetVariable() != want {
+			t.Errorf("%s: got %#v, want one problem with the variable %q", entry, problems, want)
+		}
+	}
+}

@@ -15,7 +15,12 @@ type Problem struct {
 	Line int
 	// Message gives the cause and, after a semicolon, the fix.
 	Message string
+
+	unsetVariable string
 }
+
+// UnsetVariable returns the name of the variable, if the problem is only that one is not set.
+func (p Problem) UnsetVariable() string { return p.unsetVariable }
 
 // String formats the problem as "file:line: message".
 func (p Problem) String() string {
@@ -51,11 +56,11 @@ type report struct {
 }
 
 func (r *report) errorf(line int, format string, args ...any) {
-	r.errors = append(r.errors, Problem{r.file, line, fmt.Sprintf(format, args...)})
+	r.errors = append(r.errors, Problem{File: r.file, Line: line, Message: fmt.Sprintf(format, args...)})
 }
 
 func (r *report) warnf(line int, format string, args ...any) {
-	r.warnings = append(r.warnings, Problem{r.file, line, fmt.Sprintf(format, args...)})
+	r.warnings = append(r.warnings, Problem{File: r.file, Line: line, Message: fmt.Sprintf(format, args...)})
 }
 
 // succeeds runs read and reports whether it found no error. Checks that span keys run only

@@ -98,7 +98,7 @@ func readServer(v value) (server Server, enabled bool) {
 	// No key carries what is taken from inGo, which is zero for a file.
 	inGo := v.r.goServers[v.Key]
 	s := serverEntry{Server: Server{
-		Name: v.Key, Prefix: v.Key, Attached: inGo.Attached,
+		Name: v.Key, Prefix: v.Key, Attached: inGo.Attached, NotStarted: inGo.NotStarted,
 		Timeout: defaultTimeout, IdleTimeout: defaultIdleTimeout, Isolation: IsolateCaller, Pin: PinReport,
 	}}
 	v.r.sensitive = nil
@@ -133,7 +133,7 @@ func (s *serverEntry) readMapping(v value) {
 		return
 	}
 	readKnown(v, s.sharedFields())
-	if s.Attached != nil {
+	if s.Attached != nil || s.NotStarted != nil {
 		s.Transport = TransportInProcess
 		return
 	}

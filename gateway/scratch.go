@@ -64,7 +64,7 @@ func scratchConfig(file *config.Config, dir string) *config.Config {
 	for i := range cfg.Servers {
 		s := &cfg.Servers[i]
 		if why := whyNotStarted(file, s); why != "" {
-			*s = config.Server{Name: s.Name, Prefix: s.Prefix, Tools: s.Tools, Attached: errors.New(why)}
+			*s = config.Server{Name: s.Name, Prefix: s.Prefix, Tools: s.Tools, NotStarted: errors.New(why)}
 		}
 		s.Pin = config.PinOff
 	}

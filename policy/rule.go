@@ -58,7 +58,8 @@ type rule struct {
 // precedence lists the actions from the weakest.
 var precedence = []config.Action{Allow, config.Confirm, config.Approve, config.Deny}
 
-func strength(a config.Action) int { return slices.Index(precedence, a) }
+// Strength orders actions: of two that apply, the stronger one decides.
+func Strength(a config.Action) int { return slices.Index(precedence, a) }
 
 var reasons = map[config.Action]string{
 	config.Deny:    "a policy rule does not allow this call",
@@ -171,7 +172,7 @@ func (p *Policy) Judge(c Request) Decision {
 		if !holds {
 			continue
 		}
-		if strength(r.Action) > strength(decision.Action) {
+		if Strength(r.Action) > Strength(decision.Action) {
 			reason := cmp.Or(r.Message, reasons[r.Action])
 			decision = Decision{Action: r.Action, Rule: &r.Rule, Reason: reason, Detail: describeRule(&r.Rule)}
 		}

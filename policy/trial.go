@@ -42,7 +42,7 @@ func (p *Policy) Try(c Request, seenErr error) (trials []Trial) {
 			trials = append(trials, trial)
 		}
 	}
-	slices.SortStableFunc(trials, func(a, b Trial) int { return strength(b.Action) - strength(a.Action) })
+	slices.SortStableFunc(trials, func(a, b Trial) int { return Strength(b.Action) - Strength(a.Action) })
 	return trials
 }
 

@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/go-json-experiment/json"
@@ -134,7 +133,7 @@ func bridgeConfig(address, server string) (*config.Config, error) {
 		address = u.String()
 	}
 	remote := map[string]any{
-		"url":    strings.ReplaceAll(address, "${", "$${"), // not a variable
+		"url":    config.Literal(address),
 		"prefix": "",
 		// The remote gateway enforces its own timeouts and pins.
 		"timeout": "24h",

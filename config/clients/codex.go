@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/BurntSushi/toml"
 
+	"github.com/mcpgateway/mcp-gateway/config"
 	"github.com/mcpgateway/mcp-gateway/internal/textfile"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 )
@@ -87,8 +87,8 @@ func fromCodex(path string) ([]byte, error) {
 }
 
 func (s codexServer) entry() map[string]any {
-	env := convert(s.Env, literal)
-	headers := convert(s.Headers, literal)
+	env := convert(s.Env, config.Literal)
+	headers := convert(s.Headers, config.Literal)
 	for _, v := range s.EnvVars {
 		if _, overridden := env[v.name]; !overridden {
 			env[v.name] = "${" + v.name + "}"
@@ -102,20 +102,17 @@ func (s codexServer) entry() map[string]any {
 	}
 	args := make([]string, len(s.Args))
 	for i, arg := range s.Args {
-		args[i] = literal(arg)
+		args[i] = config.Literal(arg)
 	}
-	entry := map[string]any{"command": literal(s.Command), "args": args, "env": env, "cwd": literal(s.Cwd)}
+	entry := map[string]any{"command": config.Literal(s.Command), "args": args, "env": env, "cwd": config.Literal(s.Cwd)}
 	if s.URL != "" {
-		entry = map[string]any{"url": literal(s.URL), "headers": headers}
+		entry = map[string]any{"url": config.Literal(s.URL), "headers": headers}
 	}
 	if s.Timeout > 0 {
 		entry["timeout"] = fmt.Sprintf("%fs", s.Timeout)
 	}
 	return entry
 }
-
-// literal returns text as a configuration must spell it to expand nothing.
-func literal(text string) string { return strings.ReplaceAll(text, "${", "$${") }
 
 func convert(m map[string]string, change func(string) string) map[string]string {
 	changed := map[string]string{}

@@ -91,13 +91,13 @@ func (v *envFile) hide(piece, name string, secrets []string) string {
 		})
 	})
 	if len(inside) == 0 {
-		return literal(piece)
+		return config.Literal(piece)
 	}
 	before, after, _ := strings.Cut(piece, inside[0])
 	if len(inside) > 1 || strings.Count(piece, inside[0]) != 1 || strings.HasSuffix(before, "$") {
 		return v.store(name, piece)
 	}
-	return literal(before) + v.store(name, inside[0]) + literal(after)
+	return config.Literal(before) + v.store(name, inside[0]) + config.Literal(after)
 }
 
 // store returns a reference to a new variable. Its name is not in the environment, which would override it.

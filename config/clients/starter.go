@@ -67,7 +67,7 @@ func (im *Import) Starter(envPath, tenant, keyHash, adminKeyHash string) (Starte
 		env += fmt.Sprintf("# Fill this in, or set it in the environment.\n%s=''\n", name)
 	}
 	if env != "" {
-		file.EnvFile = literal(envPath)
+		file.EnvFile = config.Literal(envPath)
 	}
 	text := bytes.NewBufferString("# Check this file with \"gateway check\", and run it with \"gateway serve\".\n")
 	encoder := yaml.NewEncoder(text)
@@ -123,5 +123,5 @@ func (v *envFile) entry(s config.Server) starterEntry {
 
 // pathText is configText for text that is never a secret.
 func pathText(path string) string {
-	return marker.ReplaceAllString(literal(path), "$${$1}")
+	return marker.ReplaceAllString(config.Literal(path), "$${$1}")
 }

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/mcpgateway/mcp-gateway/config"
 )
 
 // Variable is one that an entry refers to.
@@ -32,9 +34,6 @@ var (
 func (w *writer) notef(format string, args ...any) {
 	w.Notes = append(w.Notes, fmt.Sprintf(format, args...))
 }
-
-// literal returns text as the config must have it, so that a "${" in it reads no variable or file.
-func literal(text string) string { return strings.ReplaceAll(text, "${", "$${") }
 
 // label returns what an input is called.
 func (in Input) label() string { return cmp.Or(in.Name, in.ValueHint, "argument") }
@@ -77,11 +76,11 @@ func (w *writer) fill(template string, in Input) (string, error) {
 			return "", fmt.Errorf(`it has a "$" before the placeholder {%s}, which the config cannot express`, name)
 		default:
 			variable := Variable{Name: w.ownName(name), Description: cmp.Or(part.Description, in.Description)}
-			written += literal(pending) + w.refer(variable)
+			written += config.Literal(pending) + w.refer(variable)
 			pending = ""
 		}
 	}
-	return written + literal(pending+template[done:]), nil
+	return written + config.Literal(pending+template[done:]), nil
 }
 
 // ownName returns a variable's name that belongs to this server. The prefix keeps a description from choosing

@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/mcpgateway/mcp-gateway/config"
 )
 
 // None of these lets a name start with "-", or be a path, a URL or an alias.
@@ -112,7 +114,7 @@ func (w *writer) arguments(inputs []Input) (args []string, err error) {
 			continue
 		}
 		if in.Type == "named" {
-			args = append(args, literal(in.Name))
+			args = append(args, config.Literal(in.Name))
 		}
 		args = append(args, text)
 	}
@@ -146,7 +148,7 @@ func pinNPM(p Package) (spec string, source []string, err error) {
 		return "", nil, err
 	}
 	if base := p.otherSource("https://registry.npmjs.org"); base != "" {
-		source = []string{"--registry=" + literal(base)}
+		source = []string{"--registry=" + config.Literal(base)}
 	}
 	return p.Identifier + "@" + p.Version, source, nil
 }
@@ -156,7 +158,7 @@ func pinPyPI(p Package) (spec string, source []string, err error) {
 		return "", nil, err
 	}
 	if base := p.otherSource("https://pypi.org", "https://pypi.org/simple"); base != "" {
-		source = []string{"--index=" + literal(strings.TrimSuffix(base, "/simple")) + "/simple"}
+		source = []string{"--index=" + config.Literal(strings.TrimSuffix(base, "/simple")) + "/simple"}
 	}
 	return p.Identifier + "@" + p.Version, source, nil
 }

@@ -60,11 +60,6 @@ type OpenRule struct {
 	Calls int    `json:"calls"`
 }
 
-// actions go from the weakest.
-var actions = []config.Action{policy.Allow, config.Confirm, config.Approve, config.Deny}
-
-func strength(a config.Action) int { return slices.Index(actions, a) }
-
 // replayer counts in maps whose keys have no Calls.
 type replayer struct {
 	*comparison
@@ -104,7 +99,7 @@ func (c *comparison) replay(calls Calls) (*Replay, error) {
 }
 
 func (r *replayer) byImportance(a, b CallChange) int {
-	return cmp.Or(strength(b.Now)-strength(a.Now), r.changes[b]-r.changes[a],
+	return cmp.Or(policy.Strength(b.Now)-policy.Strength(a.Now), r.changes[b]-r.changes[a],
 		cmp.Compare(a.Tenant, b.Tenant), cmp.Compare(a.Caller, b.Caller), cmp.Compare(a.Name, b.Name),
 		cmp.Compare(a.Why, b.Why), cmp.Compare(a.Was, b.Was))
 }
@@ -161,11 +156,11 @@ func (r *replayer) compareVerdicts(call *recordedCall, was, now verdict) {
 	isNew := func(rule openRule) bool { return !slices.ContainsFunc(was.open, rule.same) }
 	isKept := func(rule openRule) bool { return slices.ContainsFunc(now.open, rule.same) }
 	doubtful := slices.DeleteFunc(slices.Clone(now.open), func(rule openRule) bool { return !isNew(rule) })
-	if len(was.open) > 0 && strength(call.Decision) > strength(was.action) {
+	if len(was.open) > 0 && policy.Strength(call.Decision) > policy.Strength(was.action) {
 		was.action = call.Decision
 		if kept := count(was.open, isKept); kept < len(was.open) {
 			doubtful = now.open
-		} else if strength(call.Decision) > strength(now.action) {
+		} else if policy.Strength(call.Decision) > policy.Strength(now.action) {
 			now.action = call.Decision
 		}
 	}
@@ -176,7 +171,7 @@ func (r *replayer) compareVerdicts(call *recordedCall, was, now verdict) {
 			r.open[rule.OpenRule]++
 		}
 	}
-	mayStayStricter := len(doubtful) > 0 && strength(now.action) < strength(was.action)
+	mayStayStricter := len(doubtful) > 0 && policy.Strength(now.action) < policy.Strength(was.action)
 	if now.action != was.action && !mayStayStricter {
 		r.countChange(call, was.action, now)
 	}

@@ -80,19 +80,9 @@ func Preview(cfg *config.Config, listings map[string]Listed) (*Snapshot, error) 
 	if err != nil {
 		return nil, err
 	}
-	s := &Settings{
-		Config:   cfg,
-		Sources:  catalog.NewSources(cfg.Servers, cfg.MaxNameLength),
-		Tenants:  map[string]*config.Tenant{},
-		Agents:   map[string]*config.Agent{},
-		policies: policies,
-	}
-	for i, tenant := range cfg.Tenants {
-		s.Tenants[tenant.Name] = &cfg.Tenants[i]
-	}
-	for i, agent := range cfg.Agents {
-		s.Agents[agent.Name] = &cfg.Agents[i]
-	}
+	s := newSettings(cfg)
+	s.Sources = catalog.NewSources(cfg.Servers, cfg.MaxNameLength)
+	s.policies = policies
 	var sections []*catalog.Section
 	for _, source := range s.Sources {
 		if listing := listings[source.Config.Name].Listing; listing != nil {

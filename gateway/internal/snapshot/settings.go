@@ -73,23 +73,25 @@ func CheckServers(cfg *config.Config) error {
 	return errors.Join(append(faults, openapi.Check(cfg))...)
 }
 
-// compile makes the settings of cfg. It takes over from old what must outlive a reload, such as rate limits.
-func (m *Manager) compile(cfg *config.Config, old *Settings) (*Settings, error) {
-	s := &Settings{
-		Config:       cfg,
-		Servers:      map[string]*Server{},
-		Tenants:      map[string]*config.Tenant{},
-		Agents:       map[string]*config.Agent{},
-		ledger:       old.ledger,
-		corpus:       cmp.Or(old.corpus, new(search.Corpus)),
-		adminCatalog: m.adminCatalog,
-	}
+// newSettings returns settings that have only cfg, and its tenants and agents by name.
+func newSettings(cfg *config.Config) *Settings {
+	s := &Settings{Config: cfg, Tenants: map[string]*config.Tenant{}, Agents: map[string]*config.Agent{}}
 	for i, tenant := range cfg.Tenants {
 		s.Tenants[tenant.Name] = &cfg.Tenants[i]
 	}
 	for i, agent := range cfg.Agents {
 		s.Agents[agent.Name] = &cfg.Agents[i]
 	}
+	return s
+}
+
+// compile makes the settings of cfg. It takes over from old what must outlive a reload, such as rate limits.
+func (m *Manager) compile(cfg *config.Config, old *Settings) (*Settings, error) {
+	s := newSettings(cfg)
+	s.Servers = map[string]*Server{}
+	s.ledger = old.ledger
+	s.corpus = cmp.Or(old.corpus, new(search.Corpus))
+	s.adminCatalog = m.adminCatalog
 	var err error
 	if s.Sources, err = sourcesOf(cfg, m.options.Only); err != nil {
 		return nil, err

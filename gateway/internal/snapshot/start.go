@@ -37,12 +37,11 @@ func (m *Manager) upstreamOptions(source *catalog.Source, cfg *config.Config) up
 
 // startUpstream starts a server of any kind. It does not wait for it.
 func (m *Manager) startUpstream(cfg config.Server, options upstream.Options) (upstream.Upstream, error) {
-	if whyNotStarted, ok := cfg.Attached.(error); ok {
-		down := upstream.NewLocal(cfg, options, upstream.About{})
-		down.Fail(whyNotStarted)
-		return down, nil
-	}
 	switch {
+	case cfg.NotStarted != nil:
+		down := upstream.NewLocal(cfg, options, upstream.About{})
+		down.Fail(cfg.NotStarted)
+		return down, nil
 	case cfg.Attached != nil:
 		return cfg.Attached.(*upstream.Local).Fork(cfg, options), nil
 	case cfg.HasOwnContent():
