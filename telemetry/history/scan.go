@@ -27,70 +27,32 @@ func (h *History) scan(
 	if err := checkOrder(q.Since, q.Until); err != nil {
 		return Span{}, err
 	}
-	s := &scan{visit: visit, search: search{
-		backend:      h.db.backend,
-		decompressor: newDecompressor(),
-		selector:     selector{want: fields{tenant: []byte(q.Tenant), caller: []byte(q.Caller)}},
-		time:         limit,
-	}}
-	defer s.decompressor.Close()
-	return h.run(ctx, query{
-		since:    q.Since,
-		until:    q.Until,
-		oldest:   time.Now().Add(-h.limits.Load().Retention),
-		concerns: storedGap.concernsLines,
-		read:     s.readAll,
-	})
+	want := fields{tenant: []byte(q.Tenant), caller: []byte(q.Caller)}
+	s := &scan{lineReader: h.newLineReader(selector{want: want}, limit), visit: visit}
+	defer s.close()
+	return h.queryLines(ctx, q.Since, q.Until, s.read)
 }
 
-// scan selects as a search does, and keeps no matches.
+// scan is the state of one Scan.
 type scan struct {
-	search
+	lineReader
 	visit func(tool, line []byte)
 }
 
-func (s *scan) readAll(ctx context.Context, tx *sql.Tx, report *spanReport) error {
-	deadline := time.Now().Add(s.time)
-	statement := s.statement()
-	previous := blockHeader{last: report.until + maxBlockSpan + 1}
-	for {
-		blocks, err := selectAll(ctx, tx, func(b *block) []any { return []any{&b.id, &b.first, &b.last, &b.data} },
-			statement, report.since, report.until, previous.last, previous.id)
+func (s *scan) read(ctx context.Context, tx *sql.Tx, report *spanReport) error {
+	return s.eachBlock(ctx, tx, report.since, report.until, func(b *block, late bool) bool {
+		if late {
+			report.since = min(b.last+1, report.until)
+			return false
+		}
+		err := s.eachRecord(b, func(_ int, r *record) {
+			if r.time >= report.since && r.time < report.until {
+				s.visit(r.tool, r.line)
+			}
+		})
 		if err != nil {
-			return err
+			report.add(storedGap{cause: CauseDamaged, first: b.first, last: b.last})
 		}
-		for _, b := range blocks {
-			if previous.id != 0 && time.Now().After(deadline) {
-				report.since = min(b.last+1, report.until)
-				return nil
-			}
-			if err := s.visitBlock(b.data, report); err != nil {
-				report.add(storedGap{cause: CauseDamaged, first: b.first, last: b.last})
-			}
-			previous = b.blockHeader
-		}
-		if len(blocks) < blocksPerSelect {
-			return nil
-		}
-	}
-}
-
-func (s *scan) visitBlock(data []byte, report *spanReport) error {
-	records, err := s.decompressor.DecodeAll(data, s.buffer[:0])
-	if err != nil {
-		return err
-	}
-	s.buffer = records
-	var r record
-	for {
-		if records, err = r.read(records); err != nil {
-			return err
-		}
-		if r.time >= report.since && r.time < report.until && s.selects(&r) {
-			s.visit(r.tool, r.line)
-		}
-		if len(records) == 0 {
-			return nil
-		}
-	}
+		return true
+	})
 }

@@ -7,10 +7,7 @@ import (
 	"database/sql"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/klauspost/compress/zstd"
 )
 
 const (
@@ -22,8 +19,6 @@ const (
 	maxPageSize = 4 << 20
 	// searchTime is how long a search reads blocks before it returns what it has, with a cursor.
 	searchTime = 3 * time.Second
-	// blocksPerSelect is how many blocks share a round trip to the database.
-	blocksPerSelect = 32
 )
 
 // Page is part of the answer to a Query.
@@ -56,21 +51,12 @@ func (h *History) search(ctx context.Context, q Query, searchTime time.Duration)
 		return nil, err
 	}
 	s := &search{
-		selector:     selector,
-		backend:      h.db.backend,
-		decompressor: newDecompressor(),
-		limit:        min(cmp.Or(q.Limit, DefaultLimit), MaxLimit),
-		before:       cursor,
-		time:         searchTime,
+		lineReader: h.newLineReader(selector, searchTime),
+		limit:      min(cmp.Or(q.Limit, DefaultLimit), MaxLimit),
+		before:     cursor,
 	}
-	defer s.decompressor.Close()
-	s.page.Span, err = h.run(ctx, query{
-		since:    q.Since,
-		until:    q.Until,
-		oldest:   time.Now().Add(-h.limits.Load().Retention),
-		concerns: storedGap.concernsLines,
-		read:     s.read,
-	})
+	defer s.close()
+	s.page.Span, err = h.queryLines(ctx, q.Since, q.Until, s.read)
 	if err != nil {
 		return nil, err
 	}
@@ -109,11 +95,8 @@ type match struct {
 
 // search is the state of one Search.
 type search struct {
-	selector
-	backend      backend
-	decompressor *zstd.Decoder
-	limit        int
-	time         time.Duration
+	lineReader
+	limit int
 	// A line must be at or after since, and before the position.
 	since  int64
 	before position
@@ -121,7 +104,6 @@ type search struct {
 	// matches are the newest found so far, in order. One beyond limit is kept, to show that there is more.
 	matches []match
 	damaged []storedGap
-	buffer  []byte
 	page    Page
 }
 
@@ -150,68 +132,33 @@ func (s *search) read(ctx context.Context, tx *sql.Tx, report *spanReport) error
 // readBlocks reads the blocks that may match, the latest first, until no other can change the page.
 // If time runs out before that, it returns the position down to which every line has been seen.
 func (s *search) readBlocks(ctx context.Context, tx *sql.Tx) (stoppedAt position, err error) {
-	deadline := time.Now().Add(s.time)
-	statement := s.statement()
-	previous := blockHeader{last: s.before.time + maxBlockSpan + 1}
-	for {
-		blocks, err := selectAll(ctx, tx, func(b *block) []any { return []any{&b.id, &b.first, &b.last, &b.data} },
-			statement, s.since, s.before.time, previous.last, previous.id)
-		if err != nil {
-			return position{}, err
+	err = s.eachBlock(ctx, tx, s.since, s.before.time, func(b *block, late bool) bool {
+		if len(s.matches) > s.limit && s.matches[s.limit].time > b.last {
+			return false
 		}
-		for i := range blocks {
-			b := &blocks[i]
-			if len(s.matches) > s.limit && s.matches[s.limit].time > b.last {
-				return position{}, nil
-			}
-			// Stop only below the cursor, so that each page gets further.
-			if b.last+1 < s.before.time && previous.id != 0 && time.Now().After(deadline) {
-				return position{time: b.last + 1}, nil
-			}
-			if err := s.readBlock(b); err != nil {
-				s.damaged = append(s.damaged, storedGap{cause: CauseDamaged, first: b.first, last: b.last})
-			}
-			previous = b.blockHeader
+		// Stop only below the cursor, so that each page gets further.
+		if late && b.last+1 < s.before.time {
+			stoppedAt = position{time: b.last + 1}
+			return false
 		}
-		if len(blocks) < blocksPerSelect {
-			return position{}, nil
+		if err := s.readBlock(b); err != nil {
+			s.damaged = append(s.damaged, storedGap{cause: CauseDamaged, first: b.first, last: b.last})
 		}
-	}
-}
-
-// statement selects the next blocks whose times and filters allow a match. It holds no text of the query.
-func (s *search) statement() string {
-	conditions := []string{"last_time >= $1", "first_time <= $2", "last_time <= $3", "(last_time < $3 OR id < $4)"}
-	for bit := range s.want.filterBits() {
-		conditions = append(conditions, s.backend.hasBit(bit))
-	}
-	return fmt.Sprintf(`
-		SELECT id, first_time, last_time, (SELECT data FROM history_records WHERE block = id)
-		FROM history_blocks WHERE %s
-		ORDER BY last_time DESC, id DESC LIMIT %d`,
-		strings.Join(conditions, " AND "), blocksPerSelect)
+		return true
+	})
+	return stoppedAt, err
 }
 
 func (s *search) readBlock(b *block) error {
-	records, err := s.decompressor.DecodeAll(b.data, s.buffer[:0])
-	if err != nil {
-		return err
-	}
-	if len(records) == 0 {
-		return errBadRecord
-	}
-	s.buffer = records
 	var found []match
-	var r record
-	for index := 0; len(records) > 0; index++ {
-		records, err = r.read(records)
-		if err != nil {
-			return err
-		}
+	err := s.eachRecord(b, func(index int, r *record) {
 		at := position{time: r.time, block: b.id, index: index}
-		if s.selects(&r) && r.time >= s.since && at.compare(s.before) < 0 {
+		if r.time >= s.since && at.compare(s.before) < 0 {
 			found = append(found, match{position: at, line: bytes.Clone(r.line)})
 		}
+	})
+	if err != nil {
+		return err
 	}
 	if len(found) > 0 {
 		s.matches = append(s.matches, found...)
