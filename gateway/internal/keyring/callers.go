@@ -21,6 +21,8 @@ type Callers struct {
 	tenants      map[string]*servedTenant
 	// keyTenants has the tenant of each key of the configuration.
 	keyTenants map[Hash]string
+	// changesSeen is how many of the ring's changedNames the keys' generations take in.
+	changesSeen int
 }
 
 // servedTenant is a tenant of the configuration, indexed so that no change of a key has to search it.
@@ -48,7 +50,7 @@ func (c *Callers) With(records []*Record) *Callers {
 func (c *Callers) Under(file, cfg *config.Config, closed map[string]string) *Callers {
 	next := &Callers{
 		ring: c.ring, preview: c.preview, file: file, config: cfg,
-		tenants: map[string]*servedTenant{}, keyTenants: map[Hash]string{},
+		tenants: map[string]*servedTenant{}, keyTenants: map[Hash]string{}, changesSeen: len(c.ring.changedNames()),
 	}
 	cfg.Tenants = slices.Clone(cfg.Tenants)
 	for i := range cfg.Tenants {
@@ -76,11 +78,14 @@ func (c *Callers) Under(file, cfg *config.Config, closed map[string]string) *Cal
 
 // Outdated reports whether a key of the configuration has become another caller since Under, by an ending of its name.
 func (c *Callers) Outdated() bool {
-	for name, t := range c.tenants {
-		for _, key := range t.keys {
-			if !c.Refuses(key.SHA256) && c.ring.withGeneration(name, *key).Generation != key.Generation {
-				return true
-			}
+	for _, at := range c.ring.changedNames()[c.changesSeen:] {
+		t := c.tenants[at.tenant]
+		if t == nil {
+			continue
+		}
+		key := c.configured(t, at.name)
+		if key != nil && c.ring.withGeneration(at.tenant, *key).Generation != key.Generation {
+			return true
 		}
 	}
 	return false

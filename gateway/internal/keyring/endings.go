@@ -48,10 +48,18 @@ func (r *Ring) indexEndings(c *credential) {
 			r.endings[at] = slices.Insert(r.endings[at], i, record)
 			r.untaken[at] = true
 		}
+		r.changed = append(r.changed, at)
 		for _, key := range r.active[at.tenant][at.name] {
 			r.credentials[key.Hash].caller.Store(nil)
 		}
 	}
+}
+
+// changedNames returns each name whose endings have changed, in the order of the changes.
+func (r *Ring) changedNames() []place {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.changed
 }
 
 func byTimeAndHash(a, b *Record) int {

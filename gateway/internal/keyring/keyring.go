@@ -21,6 +21,8 @@ import (
 type Ring struct {
 	mu sync.RWMutex
 	contents
+	// changed lists a name each time that its endings change. It only grows, so a length marks a moment.
+	changed []place
 	// pagesLost wakes KeepPages.
 	pagesLost chan struct{}
 }
@@ -134,6 +136,13 @@ func (r *Ring) unindex(key *Record) {
 func (r *Ring) Replace(other *Ring) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	for _, endings := range []map[place][]*Record{r.endings, other.endings} {
+		for at := range endings {
+			if slices.CompareFunc(r.endings[at], other.endings[at], byTimeAndHash) != 0 {
+				r.changed = append(r.changed, at)
+			}
+		}
+	}
 	r.contents = other.contents
 }
 
