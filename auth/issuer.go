@@ -18,13 +18,6 @@ import (
 // leeway lets an issuer's clock run ahead of ours. It applies to nbf alone: exp is exact.
 const leeway = 30 * time.Second
 
-var (
-	publicAlgorithms = []string{
-		"RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA",
-	}
-	secretAlgorithms = []string{"HS256", "HS384", "HS512"}
-)
-
 // issuer verifies the tokens of one source. A reload keeps it if its settings are unchanged.
 type issuer struct {
 	config      config.Issuer
@@ -106,9 +99,10 @@ func (i *issuer) newParser(audience []string, now func() time.Time) *jwt.Parser 
 
 // algorithmsOf never mixes the two families, so a public key cannot be used as an HMAC secret.
 func algorithmsOf(source config.Issuer) ([]string, error) {
-	possible, usual := publicAlgorithms, publicAlgorithms
+	possible := source.PossibleAlgorithms()
+	usual := possible
 	if source.Secret != "" {
-		possible, usual = secretAlgorithms, secretAlgorithms[:1]
+		usual = possible[:1]
 	}
 	if len(source.Algorithms) == 0 {
 		return usual, nil

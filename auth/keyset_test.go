@@ -129,7 +129,7 @@ func FuzzKeySet(f *testing.F) {
 		keys, _ := parseKeySet(document)
 		for _, key := range keys {
 			equal(t, "a public key that equals itself", key.equal(key), true)
-			for _, name := range publicAlgorithms {
+			for _, name := range new(config.Issuer).PossibleAlgorithms() {
 				equal(t, "refuses a blank signature", jwt.GetSigningMethod(name).Verify("text", make([]byte, 32), key.material) != nil, true)
 			}
 		}

@@ -32,11 +32,17 @@ func parseAlgorithm(text string) (string, error) {
 	return "", errors.New("tokens must be signed, with one of " + strings.Join(allAlgorithms, ", "))
 }
 
-func (i *Issuer) checkAlgorithms(v value) {
-	suited := publicAlgorithms
+// PossibleAlgorithms returns the family that suits a secret, with HS256 first, or else that of public keys.
+func (i *Issuer) PossibleAlgorithms() []string {
 	if i.Secret != "" {
-		suited = hmacAlgorithms
-	} else if i.PublicKey != "" && i.PublicKey != standInPublicKey() {
+		return slices.Clone(hmacAlgorithms)
+	}
+	return slices.Clone(publicAlgorithms)
+}
+
+func (i *Issuer) checkAlgorithms(v value) {
+	suited := i.PossibleAlgorithms()
+	if i.Secret == "" && i.PublicKey != "" && i.PublicKey != standInPublicKey() {
 		suited = algorithmsOf(i.PublicKey)
 	}
 	list, _ := v.get("algorithms")
