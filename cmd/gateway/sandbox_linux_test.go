@@ -81,6 +81,17 @@ func TestServerUnderTenantsCannotReachTheGateway(t *testing.T) {
 	kit.Contains(t, refusal, redis.Addr, `"ann"`)
 }
 
+func TestServerCannotCallAnotherOnThisMachineAroundThePolicy(t *testing.T) {
+	t.Parallel()
+	sidecar := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(sidecar.Close)
+	connect := ": > /dev/tcp/" + strings.Replace(sidecar.Listener.Addr().String(), ":", "/", 1)
+	for env, want := range map[string]string{"{}": "Permission denied", "{API: '" + sidecar.URL + "'}": "reached"} {
+		_, origin := serving(t, shellConfig(t, "env: "+env+"}, side: {url: '"+sidecar.URL+"'", ""))
+		kit.Contains(t, runScript(t, origin, kit.Ann, "%s && echo reached", connect), want)
+	}
+}
+
 func TestEachPostgreSQLThatTheGatewayHasHadIsRefused(t *testing.T) {
 	t.Parallel()
 	var databases []string

@@ -58,9 +58,7 @@ func (s *Snapshot) Listings() map[string]Listed {
 func SameServers(a, b *config.Config) map[string]bool {
 	listingSpec := func(server config.Server, cfg *config.Config) any {
 		server.Timeout, server.MaxDuration, server.IdleTimeout, server.MaxSessions = 0, 0, 0, 0
-		spec := specOf(server, cfg)
-		spec.hasOwnServices = false
-		return []any{spec, server.Pin == config.PinEnforce}
+		return []any{specOf(server, cfg), server.Pin == config.PinEnforce}
 	}
 	specs := map[string]any{}
 	for _, server := range a.Servers {

@@ -51,8 +51,6 @@ type instanceSpec struct {
 	maxResult int
 	caFile    string // the file's contents
 	sandbox   *config.Sandbox
-	// hasOwnServices says whether the connections of a confined process are checked.
-	hasOwnServices bool
 }
 
 func specOf(server config.Server, cfg *config.Config) instanceSpec {
@@ -67,8 +65,7 @@ func specOf(server config.Server, cfg *config.Config) instanceSpec {
 	server.ValidateArguments = false
 
 	caFile, _ := os.ReadFile(server.CAFile) // starting the instance reports a failure
-	confined := cfg.SandboxOf(&server)
-	return instanceSpec{server, cfg.MaxResult, string(caFile), confined, confined != nil && hasOwnServices(cfg)}
+	return instanceSpec{server, cfg.MaxResult, string(caFile), cfg.SandboxOf(&server)}
 }
 
 // suits reports whether an instance can go on as a server of a new configuration.

@@ -56,7 +56,7 @@ func Check(cfg *config.Config) error {
 	_, badRules := policy.New(cfg, nil)
 	_, badCertificate := edge.New(cfg)
 	_, badHooks := hooks.Compile(cfg, hooks.Options{})
-	return errors.Join(badRules, badHooks, badCertificate, login.Check(cfg), auth.Check(cfg))
+	return errors.Join(badRules, badHooks, badCertificate, login.Check(cfg), auth.Check(cfg), checkAllowedPaths(cfg))
 }
 
 // CheckServers finds the faults that stop one server, such as an error in a script or an OpenAPI document.
@@ -92,7 +92,10 @@ func (m *Manager) compile(cfg *config.Config, old *Settings) (*Settings, error) 
 	s.ledger = old.ledger
 	s.corpus = cmp.Or(old.corpus, new(search.Corpus))
 	s.adminCatalog = m.adminCatalog
-	var err error
+	err := checkAllowedPaths(cfg)
+	if err != nil {
+		return nil, err
+	}
 	if s.Sources, err = sourcesOf(cfg, m.options.Only); err != nil {
 		return nil, err
 	}

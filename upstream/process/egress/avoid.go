@@ -19,7 +19,24 @@ type Services struct {
 	Addresses []string
 	// Ports are refused on any address, since a replica, or a pod behind a Service, has one that nobody has told us.
 	Ports []string
+	// Servers are the hosts and ports of its MCP servers. One on this machine may trust whoever can reach it there.
+	Servers []string
 }
+
+// metadataServices give a cloud machine's credentials to any program on it.
+var metadataServices = []netip.Addr{
+	netip.MustParseAddr("169.254.169.254"), // nearly every cloud
+	netip.MustParseAddr("169.254.170.2"),   // Amazon ECS
+	netip.MustParseAddr("169.254.170.23"),  // Amazon EKS
+	netip.MustParseAddr("fd00:ec2::254"),
+	netip.MustParseAddr("fd00:ec2::23"),
+	netip.MustParseAddr("fd20:ce::254"),    // Google Cloud
+	netip.MustParseAddr("168.63.129.16"),   // Azure
+	netip.MustParseAddr("100.100.100.200"), // Alibaba Cloud
+}
+
+// dnsPort stays open, since some clouds' resolvers have the address of their metadata service.
+const dnsPort = "53"
 
 // AddStore adds the addresses of a database, with their ports and the ones that its kind usually has.
 func (s *Services) AddStore(addresses []string, usualPorts ...string) {
@@ -33,30 +50,57 @@ func (s *Services) AddStore(addresses []string, usualPorts ...string) {
 	}
 }
 
-// Avoid returns a check that refuses some services. The named hosts are exempt from their Ports, and never from
-// their Addresses. It looks a name up only for a connection to such a port, and refuses if it cannot.
+// Avoid returns a check that refuses some services, and the clouds' metadata services. Naming a host exempts it from
+// all but Addresses. It looks a name up only for a connection to a port that is refused.
 func Avoid(services func() Services, named []Named) func(netip.AddrPort) bool {
 	return func(to netip.AddrPort) bool {
 		own := services()
-		ip, port := to.Addr().Unmap().WithZone(""), strconv.Itoa(int(to.Port()))
-		for _, address := range own.Addresses {
-			host, itsPort, _ := net.SplitHostPort(address)
-			if itsPort != port && (itsPort != "0" || !isOwnPort(to.Port())) {
-				continue
-			}
-			found, err := hasAddress(host, ip)
-			if found || err != nil {
-				return false
-			}
+		to = netip.AddrPortFrom(to.Addr().Unmap().WithZone(""), to.Port())
+		port := strconv.Itoa(int(to.Port()))
+		switch {
+		case own.hasAddress(to):
+			return false
+		case own.hasLocalServer(to):
+			return isNamed(named, to.Addr(), port)
+		case slices.Contains(own.Ports, port), slices.Contains(metadataServices, to.Addr()) && port != dnsPort:
+			return isNamed(named, to.Addr(), port, "")
 		}
-		return !slices.Contains(own.Ports, port) || slices.ContainsFunc(named, func(n Named) bool {
-			if n.Port != "" && n.Port != port {
-				return false
-			}
-			found, _ := hasAddress(n.Host, ip)
-			return found
-		})
+		return true
 	}
+}
+
+// hasAddress also reports true if it cannot look a name up.
+func (s *Services) hasAddress(to netip.AddrPort) bool {
+	return slices.ContainsFunc(s.Addresses, func(address string) bool {
+		host, port, _ := net.SplitHostPort(address)
+		if port != strconv.Itoa(int(to.Port())) && (port != "0" || !isOwnPort(to.Port())) {
+			return false
+		}
+		found, err := hasAddress(host, to.Addr())
+		return found || err != nil
+	})
+}
+
+func (s *Services) hasLocalServer(to netip.AddrPort) bool {
+	return slices.ContainsFunc(s.Servers, func(address string) bool {
+		host, port, _ := net.SplitHostPort(address)
+		if port != strconv.Itoa(int(to.Port())) || !isLocal(to.Addr()) {
+			return false
+		}
+		found, _ := hasAddress(host, to.Addr()) // this machine's own names need no resolver
+		return found
+	})
+}
+
+// isNamed reports whether an address is named with one of some ports.
+func isNamed(named []Named, address netip.Addr, ports ...string) bool {
+	return slices.ContainsFunc(named, func(n Named) bool {
+		if !slices.Contains(ports, n.Port) {
+			return false
+		}
+		found, _ := hasAddress(n.Host, address)
+		return found
+	})
 }
 
 func isOwnPort(port uint16) bool {

@@ -2,11 +2,13 @@ package egress
 
 import (
 	"net"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/mcpgateway/mcp-gateway/config"
+	"github.com/mcpgateway/mcp-gateway/internal/httpclient"
 )
 
 // Named is a host that a server's config names. Port is empty if the config gives none with it.
@@ -37,9 +39,10 @@ func NamedBy(server *config.Server) (named []Named) {
 	}
 	for _, text := range texts {
 		for _, m := range inURL.FindAllStringSubmatch(text, -1) {
-			if !strings.HasPrefix(m[1], "http") {
-				lists = append(lists, m[2])
+			if m[1] == "http" || m[1] == "https" { // which name one port, even if they show none
+				m[2] = httpclient.Address(&url.URL{Scheme: m[1], Host: m[2]})
 			}
+			lists = append(lists, m[2])
 		}
 		for _, m := range afterName.FindAllStringSubmatch(text, -1) {
 			lists = append(lists, m[1])

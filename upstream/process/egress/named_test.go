@@ -19,7 +19,7 @@ func TestOnlyAPlaceThatIsMeantForAHostNamesOne(t *testing.T) {
 		{[]string{"DSN=host=db.example password=hush"}, "[{db.example }]"},
 		{[]string{"Server=db.example;Password=hush"}, "[{db.example }]"},
 		{[]string{"REDIS_ADDR=cache:6379"}, "[{cache 6379}]"},
-		{[]string{"https://api.example", "--server", "https://api.example", "TOKEN=hush", "user:hush"}, "[]"},
+		{[]string{"https://api.example", "--server", "https://api.example", "TOKEN=hush", "user:hush"}, "[{api.example 443}]"},
 	} {
 		check.Equal(t, fmt.Sprint(c.args), NamedBy(&config.Server{Args: c.args}), c.want)
 	}

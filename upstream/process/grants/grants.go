@@ -93,6 +93,20 @@ func (r *Request) Resolve() *Grants {
 	return g
 }
 
+// Overlap returns a path of Read that holds one of Hidden or ReadOnly, or lies within it.
+func (r *Request) Overlap() (asked, protected string, found bool) {
+	all := r.withLinks(slices.Concat(r.Hidden, r.ReadOnly))
+	for _, asked := range r.Read {
+		actual := r.real(asked)
+		for _, protected := range all {
+			if Within(actual, protected) || Within(protected, actual) {
+				return asked, protected, true
+			}
+		}
+	}
+	return "", "", false
+}
+
 // follow resolves paths, and leaves out those that lead through an untrusted link.
 func (r *Request) follow(g *Grants, paths, untrusted []string) (resolved []string) {
 	for _, path := range unique(slices.Clone(paths)) {

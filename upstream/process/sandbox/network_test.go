@@ -45,7 +45,7 @@ func TestPortOfTheGatewaysStoreIsRefusedOnAnyHostThatTheConfigDoesNotName(t *tes
 	store := fmt.Sprint("192.0.2.1:", portOf(replica)) // it is compared, and never dialed
 	s.host.MayConnect = avoid(store, &s.server)
 	s.start(sandbox.Request{}).cannot("tcp", replica)
-	check.Contains(t, s.launcher.Status().Refused[0], "DATABASE_HOST: '127.0.0.1'")
+	check.Contains(t, s.launcher.Status().Refused[0], fmt.Sprintf("NEEDED_HOST: '%v'", replica))
 
 	s.server.Env["DATABASE_HOST"] = "127.0.0.1"
 	s.host.MayConnect, s.launcher = avoid(store, &s.server), nil

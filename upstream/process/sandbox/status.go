@@ -116,8 +116,8 @@ func (l *Launcher) noteRefusal(owner Owner, address string) {
 }
 
 func (l *Launcher) noteDirectRefusal(owner Owner, to netip.AddrPort, restricted bool) {
-	hint := fmt.Sprintf(`it was refused %v, which has the port of one of the gateway's own services. If it is `+
-		`another service, name its host in "args" or "env", as in "DATABASE_HOST: '%v'"`, to, to.Addr())
+	hint := fmt.Sprintf(`it was refused %v, which has the port of one of the gateway's own services or servers, or `+
+		`is a cloud's metadata service. If it needs that, name it in "args" or "env", as in "NEEDED_HOST: '%[1]v'"`, to)
 	if restricted {
 		hint = fmt.Sprintf("it was refused a direct connection to %v; %s", to, proxyAdvice)
 	}
