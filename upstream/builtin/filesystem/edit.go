@@ -8,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/mcpgateway/mcp-gateway/internal/clip"
 )
 
 // maxDiff bounds the diff that is shown, not the edit.
@@ -37,9 +39,7 @@ func (p *pack) editFile(ctx context.Context, here place, in editInput) (string, 
 		return "The edits change nothing.", nil
 	}
 	diff := udiff.Unified(here.String(), here.String(), before, after)
-	if len(diff) > maxDiff {
-		diff = strings.ToValidUTF8(diff[:maxDiff], "") + "\n(the rest of the diff is not shown)"
-	}
+	diff = clip.Marked(diff, maxDiff, "\n(the rest of the diff is not shown)")
 	if in.DryRun {
 		diff = "Dry run; nothing was written.\n" + diff
 	}
