@@ -18,7 +18,7 @@ func TestPackGivesTenantsNoneOfTheGatewaysFiles(t *testing.T) {
 		check.OK(t, os.MkdirAll(filepath.Join(dir, folder), 0o700))
 	}
 	check.OK(t, os.Symlink("etc", filepath.Join(dir, "link")))
-	const tenants = "tenants: {a: {keys: [{key: " + kit.Ann + "}]}}"
+	const tenants = "tenants: {a: {allow: ['*'], keys: [{key: " + kit.Ann + "}]}}"
 	for _, c := range []struct{ pack, rest, refused string }{
 		{"filesystem, allowed_paths: [../share]", tenants, ""},
 		{"filesystem, allowed_paths: [.]", "", ""},
