@@ -44,9 +44,10 @@ func startCompany(t *testing.T, on layout) (fs *kit.Upstream, c console, tokens 
 	mail := kit.Serve(t, kit.Mock{Tools: kit.Tools("read", "send")})
 	c = on.serve(t, fmt.Sprintf(companyConfig, consoleAdminKey, consoleTenantKey, fs, mail)+kit.IssuerForPeople(""))
 	return fs, c, object{"tokens": object{
-		"ann":     kit.TokenOf(t, "ann", jwt.MapClaims{"name": "Ann", "azp": "cursor", "groups": []string{"support"}}),
-		"mallory": kit.TokenOf(t, "mallory", jwt.MapClaims{"sub": "=1+1", "email": markup, "name": "@SUM(A1)", "azp": markup}),
-		"rival":   kit.TokenOf(t, "rival", jwt.MapClaims{"org": "rival"}),
+		"ann":      kit.TokenOf(t, "ann", jwt.MapClaims{"name": "Ann", "azp": "cursor", "groups": []string{"support"}}),
+		"mallory":  kit.TokenOf(t, "mallory", jwt.MapClaims{"sub": "=1+1", "email": markup, "name": "@SUM(A1)", "azp": markup}),
+		"rival":    kit.TokenOf(t, "rival", jwt.MapClaims{"org": "rival"}),
+		"namesake": kit.TokenOf(t, "namesake", jwt.MapClaims{"sub": "notebook", "org": "b"}),
 	}}
 }
 

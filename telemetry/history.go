@@ -136,6 +136,9 @@ func (r *Record) historyEntry(line []byte, ended time.Time) history.Entry {
 		Email:    clip.Bytes(r.Email, maxText),
 		Owner:    clip.Bytes(r.Owner, maxText),
 		Approver: clip.Bytes(r.Approver, maxText),
+
+		CallerKind: r.CallerKind,
+		Issuer:     r.Issuer,
 		// A call that waits for a person is counted when it comes again.
 		IsCall:    r.Action == "" && r.Method == wire.CallTool && r.Outcome != Pending,
 		InCatalog: r.target() != "",

@@ -195,7 +195,7 @@ func usageRows(usage *wire.Value) [][]string {
 		headings = append([]string{"tenant"}, headings...)
 	}
 	if by == "caller" {
-		headings = append(headings, "email")
+		headings = append(headings, "email", "kind", "issuer")
 	}
 	rows := [][]string{headings}
 	for row := range usage.Get("rows").All() {
@@ -206,7 +206,7 @@ func usageRows(usage *wire.Value) [][]string {
 		name := row.Get("name").Text()
 		cells = append(cells, name, row.Get("calls").String(), row.Get("failures").String(), row.Get("time_ms").String())
 		if by == "caller" {
-			cells = append(cells, row.Get("email").Text())
+			cells = append(cells, row.Get("email").Text(), row.Get("kind").Text(), row.Get("issuer").Text())
 		}
 		rows = append(rows, cells)
 	}

@@ -97,10 +97,7 @@ func usageRows(deltas []usageDelta, now time.Time) []storedUsage {
 			if delta.minute < firstKept {
 				continue
 			}
-			name := delta.name
-			if delta.server != "" {
-				name = delta.server + separator + name
-			}
+			name := delta.storedName()
 			gains = append(gains,
 				&storedUsage{p.seconds, p.start(delta.minute), delta.dimension, delta.tenant, name, delta.tally})
 		}

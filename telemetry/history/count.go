@@ -32,6 +32,31 @@ type usageKey struct {
 	usageScope
 	// server is set only for a tool. It is kept apart from name so that counting joins no strings.
 	server, name string
+	// kind and issuer are set only for a caller.
+	kind, issuer string
+}
+
+// callerSeparator stands between a caller's name, kind and issuer where they are stored. Only the name can have one.
+const callerSeparator = "\x1f"
+
+func (k *usageKey) storedName() string {
+	switch {
+	case k.server != "":
+		return k.server + separator + k.name
+	case k.kind != "":
+		return k.name + callerSeparator + k.kind + callerSeparator + k.issuer
+	}
+	return k.name
+}
+
+// splitCaller returns the parts of a caller's storedName.
+func splitCaller(stored string) (name, kind, issuer string) {
+	parts := strings.Split(stored, callerSeparator)
+	if len(parts) < 3 {
+		return stored, "", ""
+	}
+	end := len(parts) - 2
+	return strings.Join(parts[:end], callerSeparator), parts[end], parts[end+1]
 }
 
 // tally is what usage knows of some calls. The failures include the refusals.
@@ -82,7 +107,11 @@ func (c *usageCounter) count(e *Entry) {
 	minute := minutes.start(e.Time.Unix())
 	tenant := storable(e.Tenant)
 	add := func(dimension Dimension, server, name string) {
-		delta := c.delta(usageKey{usageScope{day, dimension, tenant}, storable(server), storable(name)})
+		key := usageKey{usageScope: usageScope{day, dimension, tenant}, server: storable(server), name: storable(name)}
+		if dimension == ByCaller && name != "" {
+			key.kind, key.issuer = e.CallerKind, storable(e.Issuer)
+		}
+		delta := c.delta(key)
 		c.moveTo(minute, delta)
 		delta.add(one)
 	}
@@ -129,6 +158,7 @@ func (c *usageCounter) delta(key usageKey) *usageDelta {
 	key.tenant = strings.Clone(key.tenant)
 	key.server = strings.Clone(key.server)
 	key.name = strings.Clone(key.name)
+	key.issuer = strings.Clone(key.issuer)
 	delta := &usageDelta{usageKey: key}
 	c.deltas[key] = delta
 	c.names[key.usageScope]++

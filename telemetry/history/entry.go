@@ -39,6 +39,8 @@ type Entry struct {
 	Line []byte
 
 	Tenant, Caller, Outcome string
+	// CallerKind and Issuer tell apart the usage of callers of one name. A search reads them from Line.
+	CallerKind, Issuer string
 	// Email, Owner and Approver are the other names by which a search finds a person.
 	Email, Owner, Approver string
 	// Tool is the name that Server has for the tool. If the server is not known, it is the name as it was sent.

@@ -255,7 +255,7 @@ func testReplicasStartAtOnce(t *testing.T, o Options) {
 	page := f.find(Query{})
 	check.Equal(t, "lines", slices.Sorted(slices.Values(linesOf(page))), "[0 1 2 3 4 5]")
 	check.Equal(t, "gaps", page.Span.Gaps, "[]")
-	check.Equal(t, "usage", f.usage(ByTenant).Rows, "[{ acme 6 0 0 9}]")
+	check.Equal(t, "usage", brief(f.usage(ByTenant).Rows), "[{ acme 6 0 0 9}]")
 }
 
 func testRestart(t *testing.T, o Options) {
@@ -271,7 +271,7 @@ func testRestart(t *testing.T, o Options) {
 	check.Equal(t, "lines", linesOf(page), "[two one]")
 	check.Equal(t, "gaps", causes(page.Span), "[not_recorded]")
 	check.Equal(t, "the span begins with the history", page.Span.Since.Before(before), false)
-	check.Equal(t, "usage", second.usage(ByTool).Rows, "[{ docs__search 2 0 0 3}]")
+	check.Equal(t, "usage", brief(second.usage(ByTool).Rows), "[{ docs__search 2 0 0 3}]")
 }
 
 func testQuietGatewayFillsOneBlock(t *testing.T, o Options) {
@@ -307,7 +307,7 @@ func testRepeatedBatch(t *testing.T, o Options) {
 	for range 2 {
 		check.OK(t, f.db.write(t.Context(), func(tx *sql.Tx) error { return b.save(t.Context(), tx, f.db.backend) }))
 	}
-	check.Equal(t, "usage", f.usage(ByTenant).Rows, "[{ acme 1 0 0 1.5}]")
+	check.Equal(t, "usage", brief(f.usage(ByTenant).Rows), "[{ acme 1 0 0 1.5}]")
 }
 
 func testLaterFormat(t *testing.T, o Options) {

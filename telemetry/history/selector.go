@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"slices"
 	"time"
+
+	"github.com/mcpgateway/mcp-gateway/internal/wire"
 )
 
 // These stand for several outcomes in a Query.
@@ -18,6 +20,8 @@ type Query struct {
 	Since, Until time.Time
 	// These must be equal to the line's. Tool is server__name. Outcome may also be AnyFailure or AnyRefusal.
 	Tenant, Caller, Server, Tool, Outcome string
+	// CallerKind and Issuer must be equal to the line's too.
+	CallerKind, Issuer string
 	// Tenants are those of which the line's must be one.
 	Tenants []string
 	// Person is the line's caller, email, owner or approver, in any letter case.
@@ -51,6 +55,7 @@ type selector struct {
 	// want has the person as its first alias.
 	want                   fields
 	tenants                []string
+	kind, issuer           string
 	group, contains, would []byte
 	lacks                  func(*record) bool
 }
@@ -60,6 +65,7 @@ func newSelector(q Query) (selector, error) {
 		tenant: []byte(q.Tenant), caller: []byte(q.Caller), server: []byte(q.Server), tool: []byte(q.Tool),
 		aliases: [3][]byte{[]byte(q.Person)},
 	}}
+	s.kind, s.issuer = q.CallerKind, q.Issuer
 	if q.Without != "" && s.lacks == nil {
 		return s, badQueryf("without is %.40q; give tenant, group, caller, server or tool", q.Without)
 	}
@@ -102,7 +108,13 @@ func (s *selector) selects(r *record) bool {
 		(s.group == nil || r.hasGroup(s.group)) &&
 		(s.lacks == nil || s.lacks(r)) &&
 		bytes.Contains(r.line, s.contains) &&
+		r.lineHas("caller_kind", s.kind) && r.lineHas("issuer", s.issuer) &&
 		(s.would == nil || bytes.Contains(beforeCallersValues(r.line), s.would))
+}
+
+// lineHas reports whether a member of the line is a text. The empty text stands for any.
+func (r *record) lineHas(member, text string) bool {
+	return text == "" || wire.Raw(r.line).Get(member).Text() == text
 }
 
 func (r *record) names(person []byte) bool {

@@ -55,8 +55,11 @@ type Usage struct {
 // UsageRow counts the calls of one tenant, group, caller, server, tool or period.
 type UsageRow struct {
 	// Tenant is set for a group or a caller, whose name is unique only within its tenant.
-	Tenant   string `json:"tenant,omitempty"`
-	Name     string `json:"name"`
+	Tenant string `json:"tenant,omitempty"`
+	Name   string `json:"name"`
+	// Kind and Issuer are set for a caller, since a key and the subjects of two issuers may all have one name.
+	Kind     string `json:"kind,omitempty"`
+	Issuer   string `json:"issuer,omitempty"`
 	Calls    int64  `json:"calls"`
 	Failures int64  `json:"failures"`
 	// Refusals are the failures that the gateway did not let through.
@@ -154,6 +157,9 @@ func (u *Usage) read(ctx context.Context, tx *sql.Tx, report *spanReport) error 
 		if s.merged > 1 {
 			row.Tenant = ""
 			row.Name = otherName
+		}
+		if u.By == ByCaller {
+			row.Name, row.Kind, row.Issuer = splitCaller(row.Name)
 		}
 		u.Rows = append(u.Rows, row)
 	}

@@ -10,6 +10,14 @@ import (
 	"github.com/mcpgateway/mcp-gateway/internal/testkit/check"
 )
 
+// brief leaves out the kinds and issuers.
+func brief(rows []UsageRow) (all []string) {
+	for _, r := range rows {
+		all = append(all, fmt.Sprintf("{%s %s %d %d %d %v}", r.Tenant, r.Name, r.Calls, r.Failures, r.Refusals, r.TimeMs))
+	}
+	return all
+}
+
 func testUsage(t *testing.T, o Options) {
 	f := openOld(t, o)
 	earlier := callAgo("", 72*time.Hour)
@@ -34,14 +42,14 @@ func testUsage(t *testing.T, o Options) {
 		ByTool:   "[{ docs__search 2 1 0 3} { mail__search 1 0 0 1.5}]",
 		ByDay:    "[{ " + day(earlier) + " 1 0 0 1.5} { " + day(failed) + " 2 1 0 3}]",
 	} {
-		check.Equal(t, string(by), f.usage(by).Rows, want)
+		check.Equal(t, string(by), brief(f.usage(by).Rows), want)
 	}
 
 	since, until, err := ParseSpan(day(earlier), day(earlier), time.Now())
 	check.OK(t, err)
 	usage, err := f.Usage(t.Context(), ByTenant, since.Add(time.Hour), until)
 	check.OK(t, err)
-	check.Equal(t, "one day", usage.Rows, "[{ acme 1 0 0 1.5}]")
+	check.Equal(t, "one day", brief(usage.Rows), "[{ acme 1 0 0 1.5}]")
 	check.Equal(t, "its span", usage.Span, Span{Since: since, Until: until})
 }
 
@@ -51,6 +59,11 @@ func randomLine(random *rand.Rand, now time.Time) *Entry {
 	e := call("")
 	e.Time = now.Add(-time.Duration(random.Int64N(int64(time.Hour) * []int64{2, 72}[random.IntN(2)])))
 	e.Tenant, e.Caller, e.Email = pick("acme", "zenith"), pick("ann", "Ann", "bob", ""), pick("", "bob")
+	e.CallerKind, e.Issuer = "key", pick("", "https://one.example", "https://two.example")
+	if e.Issuer != "" {
+		e.CallerKind = "token"
+	}
+	e.Line = fmt.Appendf(nil, `{"caller_kind":%q,"issuer":%q}`, e.CallerKind, e.Issuer)
 	e.Server, e.Tool = pick("docs", "mail", ""), pick("search", "read")
 	e.InCatalog = e.Server != "" && random.IntN(5) > 0
 	e.IsCall = random.IntN(5) > 0
@@ -65,7 +78,7 @@ func randomLine(random *rand.Rand, now time.Time) *Entry {
 
 // callsOf returns the search for the calls that a row counts.
 func callsOf(usage *Usage, row UsageRow) Query {
-	q := Query{Calls: true, Since: usage.Since, Tenant: row.Tenant, Limit: MaxLimit}
+	q := Query{Calls: true, Since: usage.Since, Tenant: row.Tenant, CallerKind: row.Kind, Issuer: row.Issuer, Limit: MaxLimit}
 	named := map[Dimension]*string{
 		ByTenant: &q.Tenant, ByGroup: &q.Group, ByCaller: &q.Caller, ByServer: &q.Server, ByTool: &q.Tool,
 	}[usage.By]
@@ -138,13 +151,13 @@ func testInventedNames(t *testing.T, o Options) {
 		odd.Caller = "a\x00b\xff" + strings.Repeat("c", 5000)
 		f.Add(odd)
 	}
-	check.Equal(t, "tools", f.usage(ByTool).Rows, "[{ _OTHER 10050 0 0 15075} { docs__search 2 0 0 3}]")
+	check.Equal(t, "tools", brief(f.usage(ByTool).Rows), "[{ _OTHER 10050 0 0 15075} { docs__search 2 0 0 3}]")
 
 	rows := f.usage(ByCaller).Rows
 	check.Equal(t, "rows", len(rows), maxUsageRows)
-	check.Equal(t, "the callers over the limit", rows[0], "{acme _OTHER 50 0 0 75}")
+	check.Equal(t, "the callers over the limit", brief(rows)[0], "{acme _OTHER 50 0 0 75}")
 	check.Equal(t, "another tenant's caller", rows[1].Name, "a\uFFFDb\uFFFD"+strings.Repeat("c", maxNameSize-4))
-	check.Equal(t, "the rows over the limit", rows[maxUsageRows-1], "{ _OTHER 3 0 0 4.5}")
+	check.Equal(t, "the rows over the limit", brief(rows)[maxUsageRows-1], "{ _OTHER 3 0 0 4.5}")
 }
 
 func testUsageMaxSize(t *testing.T, o Options) {

@@ -4,7 +4,7 @@ import { setTimeout } from "node:timers/promises";
 import type { Page } from "playwright-core";
 import { operate, world } from "./browser.ts";
 
-export const tokens = world.tokens as Record<"ann" | "mallory" | "rival", string>;
+export const tokens = world.tokens as Record<"ann" | "mallory" | "rival" | "namesake", string>;
 
 /** Calls a tool with a key or a token, and returns the status and the body. */
 export async function callAs(credential: string, name: string, path = "/mcp", args = "{}") {

@@ -62,10 +62,18 @@ await scenario(async (page) => {
   await assertNoMarkup(page);
   await look(page, "usage");
   const csv = await saved(page, "Export CSV");
-  assert.match(csv, /^\uFEFFtenant,caller,calls,failures,time_ms,email\na,helpdesk,8,2,/);
+  assert.match(csv, /^\uFEFFtenant,caller,calls,failures,time_ms,email,kind,issuer\na,helpdesk,8,2,/);
   assert.match(csv, /\na,'=1\+1,1,1,0,"'<img/);
   await page.getByLabel("Name contains").fill("ANN@");
   await sees(page, "1–1 of 1");
+
+  // The key "notebook" of this tenant has the name of a token's subject.
+  await callAs(tokens.namesake, "mail__read");
+  await written();
+  await visit(page, "#usage?period=hour&by=caller&query=notebook");
+  await sees(page.getByRole("row", { name: "notebook key · b" }), /^3$/);
+  await sees(page.getByRole("row", { name: "namesake@example.com notebook · b" }), /^1$/);
+  await followFigures(page, ".usage td a");
 
   await visit(page, "#overview?period=year");
   await sees(page, 'There is no period "year"');
@@ -73,10 +81,10 @@ await scenario(async (page) => {
   await button(page, "Sign out").click();
   await signIn(page, `${world.adminKey}-auditor`);
   await visit(page, "#overview");
-  await sees(tile(page, "Tool calls"), /^17$/);
+  await sees(tile(page, "Tool calls"), /^18$/);
   assert.doesNotMatch(await page.locator("main").innerText(), /rival/);
   await tile(page, "Tool calls").getByRole("link").click();
-  await sees(page, "17 lines in all");
+  await sees(page, "18 lines in all");
   for (const path of ["overview", "usage", "audit", "people"]) {
     await visit(page, `#${path}?tenant=rival`);
     await sees(page, "Name a tenant in which you may do this: a, b");

@@ -5,7 +5,7 @@ import { assertNoMarkup, callAs, eventually, tokens, written } from "./company.t
 await scenario(async (page) => {
   const annsKey = `${world.tenantKey}-ann`;
   for (const credential of [...Object.values(tokens), annsKey]) await callAs(credential, "mail__read");
-  await eventually(async () => (await operate("people_list")).people.filter((p: { lastSeen?: string }) => p.lastSeen).length === 3);
+  await eventually(async () => (await operate("people_list")).people.filter((p: { lastSeen?: string }) => p.lastSeen).length === 4);
 
   await signIn(page, `${world.adminKey}-auditor`);
   await open(page, "People");

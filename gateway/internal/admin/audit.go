@@ -46,6 +46,8 @@ type auditQuery struct {
 	timeSpan
 	Tenant   string `json:"tenant,omitempty" jsonschema:"Only this tenant's lines"`
 	Caller   string `json:"caller,omitempty" jsonschema:"Only lines whose caller is exactly this, or is the person with this email"`
+	Kind     string `json:"caller_kind,omitempty" jsonschema:"Only lines of this kind of caller, such as key, user or token"`
+	Issuer   string `json:"issuer,omitempty" jsonschema:"Only lines of callers whose token is from this issuer"`
 	Person   string `json:"person,omitempty" jsonschema:"Only lines with this caller, email, key's owner or admin, in any letter case"`
 	Group    string `json:"group,omitempty" jsonschema:"Only lines of callers in this group"`
 	Server   string `json:"server,omitempty" jsonschema:"Only lines about this server"`
@@ -99,7 +101,7 @@ func (a *Admin) searchAudit(ctx context.Context, by operator, q auditQuery) (*au
 		Since: h.since, Until: h.until, Tenants: tenants,
 		Caller: q.Caller, Person: q.Person, Group: q.Group, Server: q.Server, Tool: q.Tool, Outcome: q.Outcome,
 		Calls: q.Calls, Without: history.Dimension(q.Without), Would: q.Would, Contains: q.Contains,
-		Cursor: q.Cursor, Limit: q.Limit,
+		CallerKind: q.Kind, Issuer: q.Issuer, Cursor: q.Cursor, Limit: q.Limit,
 	})
 	if err != nil {
 		return nil, historyError(err)

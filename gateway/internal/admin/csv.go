@@ -44,23 +44,25 @@ func usageCSV(by history.Dimension, report []usageRow) string {
 	withTenant := by == history.ByGroup || by == history.ByCaller
 	isTime := slices.Contains([]history.Dimension{history.ByDay, history.ByHour, history.ByMinute}, by)
 	var rows [][]string
-	add := func(tenant, email string, cells ...string) {
+	add := func(tenant string, ofCaller [3]string, cells ...string) {
 		if withTenant {
 			cells = slices.Insert(cells, 0, spreadsheetText(tenant))
 		}
 		if by == history.ByCaller {
-			cells = append(cells, spreadsheetText(email))
+			for _, cell := range ofCaller {
+				cells = append(cells, spreadsheetText(cell))
+			}
 		}
 		rows = append(rows, cells)
 	}
-	add("tenant", "email", string(by), "calls", "failures", "time_ms")
+	add("tenant", [3]string{"email", "kind", "issuer"}, string(by), "calls", "failures", "time_ms")
 	for _, row := range report {
 		name := row.Name
 		if !isTime {
 			name = spreadsheetText(name)
 		}
-		add(row.Tenant, row.Email, name, strconv.FormatInt(row.Calls, 10), strconv.FormatInt(row.Failures, 10),
-			strconv.FormatFloat(row.TimeMs, 'f', -1, 64))
+		add(row.Tenant, [3]string{row.Email, row.Kind, row.Issuer}, name,
+			strconv.FormatInt(row.Calls, 10), strconv.FormatInt(row.Failures, 10), strconv.FormatFloat(row.TimeMs, 'f', -1, 64))
 	}
 	return encodeCSV(rows)
 }

@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 
+	"github.com/mcpgateway/mcp-gateway/auth"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 	"github.com/mcpgateway/mcp-gateway/telemetry/history"
 )
@@ -64,13 +65,15 @@ type usageRow struct {
 
 func (a *Admin) addEmails(ctx context.Context, callers []usageRow) {
 	seen, _ := a.People.List(ctx) // the counts are right without them
-	emails := map[[2]string]string{}
+	emails := map[[3]string]string{}
 	for _, p := range seen {
 		for _, tenant := range p.Tenants {
-			emails[[2]string{tenant, p.Subject}] = p.Email
+			emails[[3]string{tenant, p.Issuer, p.Subject}] = p.Email
 		}
 	}
 	for i, row := range callers {
-		callers[i].Email = emails[[2]string{row.Tenant, row.Name}]
+		if kind := auth.Kind(row.Kind); kind != auth.KindKey && kind != auth.KindUser {
+			callers[i].Email = emails[[3]string{row.Tenant, row.Issuer, row.Name}]
+		}
 	}
 }

@@ -21,6 +21,8 @@ declare module "./types.d.ts" {
   interface UsageRow extends Counts {
     name: string;
     tenant?: string;
+    kind?: string;
+    issuer?: string;
     email?: string;
   }
 
@@ -32,7 +34,8 @@ declare module "./types.d.ts" {
 
   /** The filters of audit_recent, as an address has them. */
   type AuditFilters = Partial<Record<
-    "since" | "until" | "tenant" | "caller" | "person" | "group" | "server" | "tool" | "outcome" | "calls" | "without" | "would" | "contains",
+    | "since" | "until" | "tenant" | "caller" | "caller_kind" | "issuer" | "person" | "group" | "server" | "tool" | "outcome"
+    | "calls" | "without" | "would" | "contains",
     string
   >>;
 

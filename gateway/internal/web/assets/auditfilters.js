@@ -12,6 +12,8 @@ const outcomes = ["ok", "tool_error", "error", "cancelled", "pending", "denied",
 const linked = /** @type {const} */ ({
   calls: () => "Tool calls only",
   caller: (/** @type {string} */ name) => `Caller: ${name}`,
+  caller_kind: (/** @type {string} */ kind) => `Kind: ${kind}`,
+  issuer: (/** @type {string} */ name) => `Issuer: ${name}`,
   group: (/** @type {string} */ name) => `Group: ${name}`,
   server: (/** @type {string} */ name) => `Server: ${name}`,
   without: (/** @type {string} */ what) => (what === "tool" ? "Not in the catalog" : `No ${what}`),

@@ -84,7 +84,7 @@ export function callsOf(row, usage, scope) {
   if (row === usage.rows[maxRows - 1]) return undefined;
   if (row.name === "_OTHER" && (usage.by === "caller" || usage.by === "group")) return undefined;
   if (row.name === "" || row.name === "_OTHER") return { ...filters, without: usage.by };
-  return { ...filters, [usage.by]: row.name };
+  return { ...filters, [usage.by]: row.name, caller_kind: row.kind, issuer: row.issuer };
 }
 
 /**
@@ -107,7 +107,8 @@ export function stepName(time, period) {
 function nameOf(row, usage, scope) {
   if (usage.by === scope.period.by) return stepName(Date.parse(row.name), scope.period);
   const filters = callsOf(row, usage, scope);
-  const notes = [row.email && row.name, !scope.tenant && row.tenant].filter(Boolean).join(" · ");
+  const hasNamesake = row.issuer && usage.rows.some((other) => other.name === row.name && other.issuer && other.issuer !== row.issuer);
+  const notes = [row.email ? row.name : row.kind, hasNamesake && row.issuer, !scope.tenant && row.tenant].filter(Boolean).join(" · ");
   const unnamed = !filters ? "All others" : usage.by === "tool" ? "Not in the catalog" : `No ${usage.by}`;
   const name = !filters || filters.without ? el("span", { class: "plain" }, unnamed) : usage.by === "tool" ? code(row.name) : row.email ?? row.name;
   return [name, notes && el("small", {}, notes)];
