@@ -25,8 +25,11 @@ await scenario(async (page) => {
   await page.getByLabel("For the calls of").fill("crm__update_*");
   await page.getByLabel("Condition").fill("args.id >");
   await page.getByLabel("Calls in a day").fill("5000");
+  let dryRuns = 0;
+  page.on("request", (request) => request.url().endsWith("/config_update") && dryRuns++);
   await askForReview();
   await sees(page.getByRole("alert"), /syntax/i);
+  assert.equal(dryRuns, 1, "a refused dry run is not made again");
   await page.getByLabel("Condition").fill("args.id > 100");
 
   // The draft outlasts a look at another page, and the save keeps a key that was made meanwhile.
@@ -69,6 +72,11 @@ await scenario(async (page) => {
   await sees(review(page), "other groups allow");
   await button(review(page), "Cancel").click();
   await button(page, "Discard").click();
+  await button(page, "Remove this group").click();
+  await sees(review(page), "is left with no group");
+  await sees(review(page), "tokens of support that have none of its groups");
+  await look(page, "last-group");
+  await button(review(page), "Cancel").click();
   await button(page, "New group").click();
   await page.getByLabel("Name of the group").fill("constructor");
   await button(page, "Continue").click();

@@ -91,6 +91,8 @@ type updateResult struct {
 	overlay.Result
 	// Diff is set by a dry run.
 	Diff *diff.Report `json:"diff,omitempty"`
+	// NotReplayed says why the history could not be read for it.
+	NotReplayed string `json:"not_replayed,omitempty"`
 	// Connection is set by one that connects.
 	Connection *connectionReport `json:"connection,omitempty"`
 }
@@ -122,7 +124,7 @@ func (a *Admin) updateConfig(ctx context.Context, by operator, c configChange) (
 		}
 		probed = map[string]snapshot.Listed{result.Name: result.Connection.listed}
 	}
-	result.Diff, err = a.compareLayers(ctx, by, result.Result, c.Since, probed)
+	err = a.review(ctx, by, &result, c.Since, probed)
 	return result, err
 }
 
@@ -203,7 +205,7 @@ func (a *Admin) undoConfig(ctx context.Context, by operator, u undoInput) (resul
 	}
 	result.Result, err = a.changeConfig(ctx, by, u.author, "config.undone", u.DryRun, edit)
 	if err == nil && u.DryRun {
-		result.Diff, err = a.compareLayers(ctx, by, result.Result, u.Since, nil)
+		err = a.review(ctx, by, &result, u.Since, nil)
 	}
 	return result, err
 }

@@ -25,6 +25,22 @@ func (t trial) check() error {
 	return nil
 }
 
+// review completes the result of a dry run. A history that cannot be read must not keep an operator from a change.
+func (a *Admin) review(
+	ctx context.Context, by operator, result *updateResult, since string, probed map[string]snapshot.Listed,
+) (err error) {
+	result.Diff, err = a.compareLayers(ctx, by, result.Result, since, probed)
+	if since == "" || wire.CodeOf(err) != wire.CodeUnavailable {
+		return err
+	}
+	result.NotReplayed = err.Error()
+	if result.Diff, err = a.compareLayers(ctx, by, result.Result, "", probed); err != nil {
+		return err
+	}
+	result.Diff.Complete = false
+	return nil
+}
+
 // compareLayers says what a change would do, by what the running servers list and what probes have found.
 func (a *Admin) compareLayers(
 	ctx context.Context, by operator, change overlay.Result, since string, probed map[string]snapshot.Listed,

@@ -1,9 +1,11 @@
 package admin_test
 
 import (
+	"fmt"
 	"testing"
 
 	kit "github.com/mcpgateway/mcp-gateway/e2e/testkit"
+	"github.com/mcpgateway/mcp-gateway/internal/testkit/postgres"
 )
 
 func TestDryRunOfADelegatedAdminTellsOnlyOfTheirTenant(t *testing.T) {
@@ -37,4 +39,33 @@ func TestDryRunConnectsToNoNewServerAndSaysWhatItCannotKnow(t *testing.T) {
 	kit.Contains(t, report, `"changed":true,"complete":false`, `"server":"added"`, `{"tenant":"b","kind":"tenant"}`)
 	kit.Equal(t, "requests", len(added.Received("server/discover")), 0)
 	kit.Contains(t, dryRun("up", "null"), `"complete":true`, `"loses":[{"server":"up","count":3,"all":true`)
+}
+
+func TestDryRunGoesOnWithoutTheHistoryAndSaysSo(t *testing.T) {
+	t.Parallel()
+	database := postgres.Start(t)
+	_, g := kit.Front(t, kit.Mock{}, kit.NamedKeys, kit.WithAdmin, "\nhistory: {url: "+kit.Quote(database.NewDatabase(t))+"}")
+	database.Stop()
+	const change = `{"section":"deny","value":["up__ask"],"dry_run":true,"since":"%s"}`
+	result := apiFace(t, g).must(t, "config_update", change, "7d")
+	kit.Contains(t, result.Get("not_replayed"), "history")
+	kit.Contains(t, result.Get("diff"), `"complete":false`, `"names":["ask"]`)
+	kit.Operate(t, g, "config_update", fmt.Sprintf(change, "soon")).HasStatus(400)
+}
+
+func TestChangeThatLeavesATenantNoGroupOrScopeWarns(t *testing.T) {
+	t.Parallel()
+	_, g := kit.Front(t, kit.Mock{}, `tenants: {a: {allow: ["*"]}}`, kit.WithAdmin)
+	do := apiFace(t, g)
+	for _, kind := range []string{"group", "scope"} {
+		set := func(grants string) kit.JSON {
+			const update = `{"section":"tenants","name":"a","value":{"allow":["*"],"%ss":{%s}}}`
+			return do.must(t, "config_update", update, kind, grants).Get("warnings")
+		}
+		warning := "is left with no " + kind
+		kit.Lacks(t, set(`"x":["up__ask"],"y":["up__echo"]`), warning)
+		kit.Contains(t, do.must(t, "config_undo", `{"dry_run":true}`).Get("warnings"), warning)
+		kit.Lacks(t, set(`"x":["up__ask"]`), warning)
+		kit.Contains(t, set(""), warning)
+	}
 }

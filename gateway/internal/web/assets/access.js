@@ -115,7 +115,7 @@ function editor(view, holder, stored, editable, reopen) {
     }
     const addsDeny = listOf(part?.deny).some((pattern) => !listOf(base?.deny).includes(pattern));
     await review.show({
-      title: `${part ? "Save" : "Remove"} the ${title}?`, action: part ? "Save" : "Remove",
+      title: `${part ? "Save" : "Remove"} the ${title}?`, action: part ? "Save" : "Remove", tenant,
       input: structuredClone({ section: "tenants", name: tenant, version: now.version, value: withPart(now.value, group, part) }),
       caution: Boolean(group) && addsDeny && "A group's deny also holds for those of its members whose other groups allow the tool.",
       done(result) {

@@ -72,6 +72,7 @@ declare module "./types.d.ts" {
     warnings?: string[];
     /** Only a dry run has these. */
     diff: Diff;
+    not_replayed?: string;
     connection?: Server & { listed: { name: string; description?: string; readOnly?: boolean }[] };
   }
 

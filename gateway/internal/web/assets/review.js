@@ -1,6 +1,6 @@
 // What a change would do, from its dry run, and the button that makes it.
 
-import { operate } from "./api.js";
+import { operate, tenantsFor } from "./api.js";
 import { el, fill } from "./dom.js";
 import { count, moment, sentence } from "./format.js";
 import { badge, button, code, disclosure, facts, form, table } from "./widgets.js";
@@ -13,6 +13,7 @@ import { badge, button, code, disclosure, facts, form, table } from "./widgets.j
  * @property {string} title
  * @property {"config_update" | "config_undo"} [operation]
  * @property {object} input is sent as it is, first in the dry run and then for good
+ * @property {string} [tenant] the one that it changes, if any
  * @property {boolean} [connect]
  * @property {string} action the label of the button
  * @property {string | false} [caution] what the dry run cannot tell
@@ -105,18 +106,14 @@ function connectionReport({ state, error, tools, revision, transport, problems =
 }
 
 /**
- * Makes the dry run with a replay or, if the history cannot be read, without.
- * @param {View} view
+ * Makes the dry run, with a replay if the admin may read the calls that it concerns.
  * @param {Proposal} proposal
  */
-async function dryRun(view, { operation = "config_update", input, connect }) {
-  const run = (/** @type {string | undefined} */ since) => operate(operation, { ...input, connect, dry_run: true, since });
-  if (!view.may("audit_recent")) return { result: await run(undefined), whyNot: "Your rights do not include the history." };
-  try {
-    return { result: await run(replayedSpan) };
-  } catch (error) {
-    return { result: await run(undefined), whyNot: sentence(error) };
-  }
+async function dryRun({ operation = "config_update", input, tenant = "", connect }) {
+  const { all, names } = await tenantsFor("audit_recent");
+  const since = all || names.includes(tenant) ? replayedSpan : undefined;
+  const result = await operate(operation, { ...input, connect, dry_run: true, since });
+  return { result, whyNot: result.not_replayed ? sentence(result.not_replayed) : "Your rights do not include the history." };
 }
 
 /** Says that a change is made. */
@@ -140,7 +137,7 @@ export function reviewer(view) {
   async function show(proposal) {
     clear();
     const [mine, opener] = [turn, document.activeElement];
-    const { result, whyNot } = await dryRun(view, proposal);
+    const { result, whyNot } = await dryRun(proposal);
     if (mine !== turn) return;
     const { diff, connection, warnings = [], changed } = result;
     const isUndo = proposal.operation === "config_undo";
@@ -161,7 +158,7 @@ export function reviewer(view) {
       result.section === "mcpServers" && Boolean(result.value?.url) && facts([["URL", code(String(result.value.url))]]),
       connection && connectionReport(connection),
       isNeeded ? [
-        ...[...warnings, proposal.caution].map((text) => text && el("p", { class: "notice" }, text)),
+        ...[...warnings.map(sentence), proposal.caution].map((text) => text && el("p", { class: "notice" }, text)),
         access(diff),
         part("Recent calls", diff.replay ? replayed(diff.replay) : el("p", {}, `They were not replayed. ${whyNot}`)),
         settings(diff.settings),

@@ -55,6 +55,7 @@ export async function showUpdates(view) {
     const isTheirs = section === "tenants" && !keys_only && (writable.all || writable.names.includes(name));
     return (isFullAdmin(view) || isTheirs) && action("Undo", `change ${change}`, () => review.show({
       title: `Undo change ${change}, of ${placeName(entry)}?`, action: "Undo it", operation: "config_undo", input: { change }, done,
+      tenant: section === "tenants" ? name : undefined,
       caution: Boolean(keys_only) && "An undo takes away a key that was made, and makes a revoked key work again.",
     }));
   }
