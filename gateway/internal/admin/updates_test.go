@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mcpgateway/mcp-gateway/config"
 	kit "github.com/mcpgateway/mcp-gateway/e2e/testkit"
 	"github.com/mcpgateway/mcp-gateway/gateway"
 	"github.com/mcpgateway/mcp-gateway/internal/store/redistest"
@@ -114,6 +115,25 @@ func TestUpdateThatNoLongerFitsClosesItsEntry(t *testing.T) {
 	do.must(t, "config_undo", `{"change":%s}`, change)
 	more := do.must(t, "keys_create", `{"tenant":"a","name":"more"}`).Get("key").Text()
 	kit.Equal(t, "after the correction", []int{kit.StatusWith(t, g, more), kit.StatusWith(t, g, kit.Amy), kit.StatusWith(t, g, kit.Ann)}, "[200 200 401]")
+}
+
+func TestLabelsThatNoLongerFitCloseTheToolsThatTheyMark(t *testing.T) {
+	t.Parallel()
+	labels := func(n int) string {
+		var all []string
+		for i := range n {
+			all = append(all, fmt.Sprintf("l%d: [up__hold]", i))
+		}
+		return "\nlabels: {" + strings.Join(all, ", ") + "}"
+	}
+	up, g := kit.Front(t, kit.Mock{}, kit.NamedKeys, kit.WithAdmin, labels(1))
+	do := apiFace(t, g)
+	do.must(t, "config_update", `{"section":"labels","name":"untrusted","value":["up__ask"]}`)
+	kit.MustReload(t, g, kit.OneServer+kit.NamedKeys+kit.WithAdmin+labels(config.MaxLabels), up)
+	kit.Equal(t, "the tools", g.Connect(kit.As{Key: kit.Ann}).ToolNames(), "[up__echo up__hold]")
+	kit.Contains(t, skipped(t, do), "labels")
+	do.must(t, "config_update", `{"section":"labels","name":"untrusted","reset":true}`)
+	kit.Equal(t, "after a reset", g.Connect(kit.As{Key: kit.Ann}).ToolNames(), "[up__ask up__echo up__hold]")
 }
 
 func TestFileWinsWhenItGainsAStoredKey(t *testing.T) {

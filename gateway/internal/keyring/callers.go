@@ -28,11 +28,18 @@ type Callers struct {
 // servedTenant is a tenant of the configuration, indexed so that no change of a key has to search it.
 type servedTenant struct {
 	inFile bool
+	// committed marks one that an update made and that a file has taken over, with its keys.
+	committed bool
 	// whyClosed is set while the tenant has no keys, because its update does not fit the file.
 	whyClosed string
 	// keys and users are the configuration's, by name. A key may have been revoked since.
 	keys  map[string]*config.Key
 	users map[string]bool
+}
+
+// isTenantOf tells a key's tenant from a namesake. During a commit, the keys and the tenant do not change at one moment.
+func (t *servedTenant) isTenantOf(key *Record) bool {
+	return t.inFile == key.TenantInFile || t.committed || key.WasCommitted
 }
 
 // Callers returns the ring under no configuration yet.
@@ -46,8 +53,8 @@ func (c *Callers) With(records []*Record) *Callers {
 }
 
 // Under returns the callers of cfg, which is a file with its updates, and takes the revoked ones out of cfg.
-// closed says which tenants are closed, and why.
-func (c *Callers) Under(file, cfg *config.Config, closed map[string]string) *Callers {
+// closed says which tenants are closed, and why, and committed which have passed from an update to a file.
+func (c *Callers) Under(file, cfg *config.Config, closed map[string]string, committed map[string]bool) *Callers {
 	next := &Callers{
 		ring: c.ring, preview: c.preview, file: file, config: cfg,
 		tenants: map[string]*servedTenant{}, keyTenants: map[Hash]string{}, changesSeen: len(c.ring.changedNames()),
@@ -58,6 +65,7 @@ func (c *Callers) Under(file, cfg *config.Config, closed map[string]string) *Cal
 		t.Keys = slices.DeleteFunc(slices.Clone(t.Keys), func(key config.Key) bool { return c.Refuses(key.SHA256) })
 		t.Users = slices.DeleteFunc(slices.Clone(t.Users), c.refusesUser)
 		served := &servedTenant{whyClosed: closed[t.Name], keys: map[string]*config.Key{}, users: map[string]bool{}}
+		served.inFile, served.committed = committed[t.Name], committed[t.Name]
 		for j, key := range t.Keys {
 			t.Keys[j] = c.ring.withGeneration(t.Name, key)
 			served.keys[key.Name] = &t.Keys[j]
@@ -125,7 +133,7 @@ func (c *Callers) configured(t *servedTenant, name string) *config.Key {
 // serves reports whether an active key works. Where the configuration disagrees, that wins.
 func (c *Callers) serves(key *Record) bool {
 	t := c.tenants[key.Tenant]
-	if t == nil || t.whyClosed != "" || t.inFile != key.TenantInFile || c.config.Admin.HasKey(key.Hash) {
+	if t == nil || t.whyClosed != "" || !t.isTenantOf(key) || c.config.Admin.HasKey(key.Hash) {
 		return false
 	}
 	return !t.users[key.Name] && c.configured(t, key.Name) == nil

@@ -72,6 +72,8 @@ type Record struct {
 	Groups       []string  `json:"groups,omitempty"`
 	Owner        string    `json:"owner,omitempty"`
 	MadeBy       string    `json:"made_by,omitempty"`
+	// WasCommitted marks a key that has passed to the file with its tenant.
+	WasCommitted bool `json:"was_committed,omitzero"`
 }
 
 // NewKey returns the record that stores a key. Its Time is not set.
@@ -95,6 +97,16 @@ func (r *Record) Key() config.Key {
 		Allow: r.Allow, Deny: r.Deny, ReadOnly: r.ReadOnly, Agent: r.Agent, Groups: r.Groups, Personal: r.Personal,
 	}
 	return config.Key{Name: r.Name, SHA256: r.Hash, Expires: r.Expires, Grant: grant, Owner: r.Owner, MadeBy: r.MadeBy}
+}
+
+// Committed returns r as it is once the file has taken over its tenant.
+func (r *Record) Committed() *Record {
+	if !r.isActive() || r.TenantInFile {
+		return r
+	}
+	r = new(*r)
+	r.TenantInFile, r.WasCommitted = true, true
+	return r
 }
 
 // end returns the record that takes r's credential to a state other than Active. Its Time is not set.

@@ -104,6 +104,18 @@ func (c *Callers) RemoveAll(tenant string, records []*Record) []*Record {
 	return records
 }
 
+// Commit returns the records that pass the stored keys of a tenant that an update made to the file's of that name.
+func (c *Callers) Commit(tenant string) (records []*Record) {
+	for _, key := range c.active(tenant) {
+		if !key.TenantInFile {
+			passed := key.Committed()
+			passed.Undoes = 0
+			records = append(records, passed)
+		}
+	}
+	return records
+}
+
 // Overtaken returns the records that remove the stored keys which no longer fit a tenant. It also returns those keys,
 // but for one that has been copied into the file: that goes on working with all that it has.
 func (c *Callers) Overtaken(t Tenant) (removals, lost []*Record) {

@@ -76,7 +76,17 @@ func (b *base) decode() (*config.Config, []config.Problem, error) {
 			root = root.With(key, section.With(u.Name, after))
 		}
 	}
-	return b.file.Decode(root)
+	return b.file.Decode(withDenied(root, b.updates))
+}
+
+// withDenied adds to the top-level deny list what the placeholders among some updates deny.
+func withDenied(root *tree.Node, updates []Update) *tree.Node {
+	for _, u := range updates {
+		if len(u.denies) > 0 {
+			root = root.With(denySection, listOf(append(patternsOf(root.Child(denySection)), u.denies...)))
+		}
+	}
+	return root
 }
 
 // key returns a section's key as the file spells it.
@@ -144,9 +154,12 @@ func (b *base) applicable(u Update) (p *Patch, disagreements []string) {
 		return u.Patch, disagreements
 	}
 	p = u.Patch.replaceOvertaken(n, u.path(), b.read, func(part *Patch, n *tree.Node, path []string) *Patch {
-		fileAgrees := part.Members == nil && part.apply(n, "").Digest() == n.Digest()
 		at := strings.Join(path, ".")
-		if !fileAgrees && !slices.Contains(b.gone[u.Name], at) {
+		if left := part.narrowing(n); left != nil {
+			disagreements = append(disagreements, overtakenAt(at)+", but for the patterns by which the update restricts it")
+			return left
+		}
+		if !part.isMetBy(n, path) && !slices.Contains(b.gone[u.Name], at) {
 			disagreements = append(disagreements, overtakenAt(at))
 		}
 		return nil
@@ -167,9 +180,12 @@ func (b *base) endOvertaken(u Update) Update {
 	if !hasSource(b.file) || u.removesTenant() {
 		return u
 	}
-	end := func(part *Patch, _ *tree.Node, _ []string) *Patch {
+	u.Committed = u.Committed || b.commits(u)
+	end := func(part *Patch, n *tree.Node, _ []string) *Patch {
+		part = new(*part)
+		// Once the file restricts as the update does, the file can also lift that.
+		part.Withdrawn, part.Marked = part.stillWithdrawn(n), part.stillMarked(n)
 		if part.Ended.IsZero() {
-			part = new(*part)
 			part.Ended = b.read
 		}
 		return part

@@ -52,6 +52,11 @@ func Undo(change int) Edit {
 		if c.KeyTime != 0 {
 			p.keys.Records = now.keys.Undo(c.KeyTime)
 		}
+		if c.Before.in(now.set.Updates).Committed {
+			for i, record := range p.keys.Records {
+				p.keys.Records[i] = record.Committed()
+			}
+		}
 		return p, nil
 	}
 }
@@ -137,6 +142,9 @@ func (o *Overlay) try(now *Layers, known *updateSet, by string, edit Edit) (*upd
 	if err != nil {
 		return nil, Result{}, err
 	}
+	if !p.keysOnly {
+		p.update = now.base().succeeding(p.update)
+	}
 	u, records := p.update, p.keys.Records
 	if !p.keysOnly && u.Section == tenantsSection && now.base().patched(u) == nil {
 		records = now.keys.RemoveAll(u.Name, records) // or they would come back with another tenant of the same name
@@ -162,7 +170,7 @@ func (o *Overlay) try(now *Layers, known *updateSet, by string, edit Edit) (*upd
 			return nil, Result{}, err
 		}
 		result.Changed = changedPaths(now, next, u.Place, result.Changed)
-		result.Warnings = append(result.Warnings, newWarnings(now.warnings(), next.warnings())...)
+		result.Warnings = slices.Concat(result.Warnings, newWarnings(now.warnings(), next.warnings()), liftedBounds(now, next, u.Place))
 	}
 	if p.keysOnly && p.undoes != 0 {
 		// A key of the file may come back, and a dry run must show that.
@@ -207,6 +215,23 @@ func changedPaths(now, next *Layers, at Place, ofKeys []string) []string {
 	}
 	slices.Sort(paths)
 	return slices.Compact(paths)
+}
+
+// liftedBounds warns of a tenant that loses its last group or scope. That looks like taking access away, and gives it.
+func liftedBounds(now, next *Layers, at Place) (warnings []string) {
+	before, had := findTenant(now.config, at.Name)
+	after, has := findTenant(next.config, at.Name)
+	if at.Section != tenantsSection || !had || !has {
+		return nil
+	}
+	const lifted = "tenant %q is left with no %s, so a token no longer needs one, and may use all that the tenant otherwise allows"
+	if len(before.Groups) > 0 && len(after.Groups) == 0 {
+		warnings = append(warnings, fmt.Sprintf(lifted, at.Name, "group"))
+	}
+	if len(before.Scopes) > 0 && len(after.Scopes) == 0 {
+		warnings = append(warnings, fmt.Sprintf(lifted, at.Name, "scope"))
+	}
+	return warnings
 }
 
 // itemNumber is the part of a warning that changes when another item comes or goes.

@@ -20,7 +20,7 @@ type Export struct {
 	Remove []string `json:"remove"`
 	// Variables stand in the YAML for secrets, and must be set before the file is served.
 	Variables []string `json:"variables"`
-	// Notes say what the YAML leaves out, and why.
+	// Notes say what the YAML leaves out, and what must not be changed in it.
 	Notes []string `json:"notes"`
 }
 
@@ -39,9 +39,8 @@ func (l *Layers) Export(shows func(Place) bool) (Export, error) {
 		}
 		e.Places = append(e.Places, u.Place)
 		if inFile == nil && len(b.storedKeys(u.Place)) > 0 {
-			e.Notes = append(e.Notes, fmt.Sprintf("%v is left out, because its stored keys would stop working "+
-				"once the file has a tenant of that name", u.Place))
-			continue
+			e.Notes = append(e.Notes, fmt.Sprintf("Commit tenant %q as it stands here, and edit it only once that is served: "+
+				"its stored keys do not pass to a tenant that says something else.", u.Name))
 		}
 		part := e.difference(u.path(), b.asWritten(u.Place), now)
 		key := b.key(u.Section)

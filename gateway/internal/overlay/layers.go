@@ -49,7 +49,7 @@ func (l *Layers) merge(check func(*config.Config) error) (*config.Config, error)
 			closed[s.Name] = s.String()
 		}
 	}
-	l.config, l.keys = cfg, l.keys.Under(l.file, cfg, closed)
+	l.config, l.keys = cfg, l.keys.Under(l.file, cfg, closed, l.committedTenants())
 	return cfg, nil
 }
 
@@ -122,6 +122,7 @@ func (o *Overlay) endOvertaken(set *updateSet) *updateSet {
 			set.History[i].Before = b.endOvertaken(c.Before)
 		}
 	}
+	set, b.keys = o.commitKeys(b, set)
 	return o.endOvertakenKeys(b, set)
 }
 

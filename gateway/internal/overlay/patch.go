@@ -17,6 +17,10 @@ type Patch struct {
 	Remove bool   `json:"remove,omitzero"`
 	// Was is the digest of the file's value that is set or removed.
 	Was string `json:"was,omitempty"`
+	// Withdrawn are the patterns of the file's allow list that Set takes away.
+	Withdrawn []string `json:"withdrawn,omitempty"`
+	// Marked are the patterns that Set adds to a label.
+	Marked []string `json:"marked,omitempty"`
 	// Members changes those of a mapping or, with List, the items of a list.
 	Members map[string]*Patch `json:"members,omitempty"`
 	List    bool              `json:"list,omitzero"`
@@ -89,6 +93,9 @@ func diff(before, after *tree.Node) *Patch {
 			was, is = orNoItems(before, n.Key), orNoItems(after, n.Key)
 		}
 	}
+	if is != nil && is.Kind == tree.Mapping && is.Child("allow") != nil {
+		was = longForm(was)
+	}
 	old, now := partsOf(was), partsOf(is)
 	if old == nil || now == nil || was.Kind != is.Kind {
 		if after == nil {
@@ -123,6 +130,17 @@ func (p *Patch) withMembers(members map[string]*Patch) *Patch {
 	return p
 }
 
+// shaped returns the file's value at path in the form that p's members apply to.
+func (p *Patch) shaped(n *tree.Node, path []string) *tree.Node {
+	switch {
+	case p.List:
+		return orNoItems(n, path[len(path)-1])
+	case p.Members != nil && isGrant(path):
+		return longForm(n)
+	}
+	return n
+}
+
 // onOvertaken returns what takes the place of a part of a patch. n is the file's value at path.
 type onOvertaken func(part *Patch, n *tree.Node, path []string) *Patch
 
@@ -132,9 +150,7 @@ func (p *Patch) replaceOvertaken(n *tree.Node, path []string, read time.Time, ov
 	if p == nil {
 		return nil
 	}
-	if p.List {
-		n = orNoItems(n, path[len(path)-1])
-	}
+	n = p.shaped(n, path)
 	parts := partsOf(n)
 	ended := !p.Ended.IsZero() && !read.Before(p.Ended)
 	valueChanged := p.Members == nil && n.Digest() != p.Was
@@ -174,6 +190,8 @@ func (p *Patch) apply(n *tree.Node, key string) *tree.Node {
 		return n
 	case p.List:
 		n = orNoItems(n, key)
+	default:
+		n = longForm(n)
 	}
 	patched := *n
 	patched.Children = nil

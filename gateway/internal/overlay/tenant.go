@@ -22,6 +22,8 @@ func tenantPlace(name string) Place { return Place{tenantsSection, name} }
 // tenant describes, for the keyring, a tenant whose value is n.
 func (b *base) tenant(at Place, n *tree.Node) keyring.Tenant {
 	_, inFile := findTenant(b.file, at.Name)
+	// A replica may still have the file from before the commit.
+	inFile = inFile || n != nil && at.in(b.updates).Committed
 	t := keyring.Tenant{Name: at.Name, InFile: inFile, Taken: map[string]bool{}}
 	for _, caller := range callersOf(n) {
 		t.Taken[caller.TextOf("name")] = true
@@ -110,7 +112,7 @@ func (b *base) proposeTenant(at Place, given *tree.Node) (proposal, error) {
 
 	// What is revoked is no longer the file's, so it needs no patch, and a user who takes over its name is stored whole.
 	left := newBase(b.file, b.updates, b.keys.With(change.Records)).entry(at)
-	return proposal{update: Update{Place: at, Patch: diff(left, wanted)}, keys: change}, nil
+	return proposal{update: Update{Place: at, Patch: patchOf(at, left, wanted)}, keys: change}, nil
 }
 
 // splitKeys leaves in a tenant the keys that it has under the same name in configured, and returns the others.

@@ -14,6 +14,8 @@ import (
 const (
 	serversSection = "mcpServers"
 	tenantsSection = "tenants"
+	denySection    = "deny"
+	labelsSection  = "labels"
 )
 
 // Place is a section of the configuration, or one named entry of it.
@@ -57,10 +59,16 @@ type Update struct {
 	// EndedKeys are the paths where an edit of the file has ended stored keys of this tenant.
 	// They are kept only to tell the operator.
 	EndedKeys []string `json:"ended_keys,omitempty"`
+	// Earlier has the digests of the earlier values of a tenant that it adds.
+	Earlier []string `json:"earlier,omitempty"`
+	// Committed reports that a file has taken over the tenant that it adds, with the stored keys.
+	Committed bool `json:"committed,omitzero"`
 	// Revoked is read from format 1, and at once moved to the keys.
 	Revoked []keyring.Hash `json:"revoked,omitempty"`
 
+	// closed marks a placeholder, and denies are the patterns that nobody may use while it runs.
 	closed bool
+	denies []string
 }
 
 func (u Update) isEmpty() bool { return u.Patch == nil && len(u.EndedKeys) == 0 }
@@ -72,8 +80,13 @@ func (u Update) placeholder() Update {
 	switch {
 	case u.Section == tenantsSection:
 		u.Patch = &Patch{Set: `{"allow":[]}`}
+	case u.Section == labelsSection:
+		// A call of these would get no label, and so slip past the rules that read it.
+		u.Patch, u.denies = nil, u.Patch.marks()
 	case u.Name != "":
 		u.Patch = &Patch{Remove: true}
+	case u.Section == denySection:
+		u.Patch, u.denies = nil, []string{"*"}
 	default:
 		u.Patch = nil
 	}

@@ -39,7 +39,7 @@ func mustLoad(t *testing.T, path string) *config.Config {
 }
 
 func baseOf(file *config.Config, updates []Update) *base {
-	return newBase(file, updates, keyring.New().Callers().Under(file, new(*file), nil))
+	return newBase(file, updates, keyring.New().Callers().Under(file, new(*file), nil, nil))
 }
 
 // propose returns the update that gives a place in a file a value.
@@ -97,6 +97,15 @@ func TestLaterEditOfTheFileAppliesOrIsReported(t *testing.T) {
 		{"rules", tenant("allow: []"), "tenants a", `{"allow":[],"rules":[{"match":"b","action":"deny"}]}`, tenant("allow: [], rules: [{match: c, action: approve}]"),
 			`{"allow":[],"rules":[{"match":"c","action":"approve"},{"match":"b","action":"deny"}]}`, false},
 		{"allow", tenant("allow: [a, b]"), "tenants a", `{"allow":["*"],"read_only":true}`, tenant("allow: [a]"), `{"allow":["a"],"read_only":true}`, true},
+		{"narrowed", tenant("allow: [a, b]"), "tenants a", `{"allow":["a","z"]}`, tenant("allow: [a, b, c]"), `{"allow":["a","c"]}`, true},
+		{"narrower pattern", tenant("allow: ['a*']"), "tenants a", `{"allow":["ab*"]}`, tenant("allow: ['a*', c]"), `{"allow":["c","ab*"]}`, true},
+		{"narrowed in both", tenant("allow: ['a*']"), "tenants a", `{"allow":["ab*"]}`, tenant("allow: [c]"), `{"allow":["c"]}`, true},
+		{"narrowed agent", "agents: {a: {tools: [a, b]}}", "agents a", `{"tools":["a"]}`, "agents: {a: {tools: [b, c]}}", `{"tools":["c"]}`, true},
+		{"narrowed group", tenant("allow: [], groups: {g: [a, b]}"), "tenants a", `{"allow":[],"groups":{"g":["a"]}}`,
+			tenant("allow: [], groups: {g: {allow: [a, b], read_only: true}}"), `{"allow":[],"groups":{"g":{"allow":["a"],"read_only":true}}}`, true},
+		{"group that gains a deny", tenant("allow: [], groups: {g: ['a*']}"), "tenants a", `{"allow":[],"groups":{"g":{"allow":["a*"],"deny":["ab"]}}}`,
+			tenant("allow: [], groups: {g: ['a*', c]}"), `{"allow":[],"groups":{"g":{"allow":["a*","c"],"deny":["ab"]}}}`, false},
+		{"wider label", "labels: {l: a}", "labels l", `["a","b"]`, "labels: {l: [a, c]}", `["a","c","b"]`, true},
 		{"copied", "max_body: 1MiB", "max_body", `"2MiB"`, "max_body: 2MiB", `"2MiB"`, false},
 		{"new tenant", "tenants: {z: {allow: []}}", "tenants a", `{"allow":["*"]}`, tenant("allow: [a]"), `{"allow":["a"]}`, true},
 		{"lost tenant", tenant("allow: []"), "tenants a", `{"allow":["*"]}`, "tenants: {z: {allow: []}}", `null`, true},
@@ -127,6 +136,19 @@ func TestEndedUpdateStillAppliesToAFileThatWasReadEarlier(t *testing.T) {
 	for file, want := range map[*config.Config]string{earlier: `["a","b"]`, mustParse(t, "g.yaml", "deny: [a]"): `["a"]`} {
 		if shown, _ := baseOf(file, ended).show(Place{Section: "deny"}); string(shown.Value) != want {
 			t.Errorf("got %s, want %s", shown.Value, want)
+		}
+	}
+}
+
+func TestWithdrawnPatternStaysOutUntilTheFileHasDroppedIt(t *testing.T) {
+	at := Place{"agents", "a"}
+	file := func(tools string) *config.Config { return mustParse(t, "g.yaml", "agents: {a: {tools: "+tools+"}}") }
+	u, _ := propose(file("[a, b]"), at, []byte(`{"tools":["a"]}`))
+	for _, step := range [][2]string{{"[a, b, c]", `["a","c"]`}, {"[a, b]", `["a"]`}, {"[a]", `["a"]`}, {"[a, b]", `["a","b"]`}} {
+		next := file(step[0])
+		u = baseOf(next, nil).endOvertaken(u)
+		if got := baseOf(next, []Update{u}).updated(at).Child("tools").JSON(false); string(got) != step[1] {
+			t.Errorf("under %s: got %s, want %s", step[0], got, step[1])
 		}
 	}
 }
