@@ -13,6 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"github.com/mcpgateway/mcp-gateway/config"
+	"github.com/mcpgateway/mcp-gateway/internal/weburl"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 )
 
@@ -156,7 +157,7 @@ func splitURL(text string) (origin, path string) {
 func covers(resource, server string) bool {
 	r, err := url.Parse(resource)
 	s, _ := url.Parse(server)
-	if err != nil || originOf(r) != originOf(s) {
+	if err != nil || !weburl.SameOrigin(r, s) {
 		return false
 	}
 	return strings.HasPrefix(s.Path+"/", strings.TrimSuffix(r.Path, "/")+"/")

@@ -4,21 +4,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"github.com/mcpgateway/mcp-gateway/internal/oauthquirk"
+	"github.com/mcpgateway/mcp-gateway/internal/weburl"
 )
 
 // sameIssuer ignores a final slash, since both spellings have their metadata at one URL (RFC 8414 §3.1).
 func sameIssuer(a, b string) bool { return strings.TrimSuffix(a, "/") == strings.TrimSuffix(b, "/") }
 
 func sameOrigin(a, b string) bool {
-	originA, _ := splitURL(a)
-	originB, _ := splitURL(b)
-	return originA == originB
+	first, errFirst := url.Parse(a)
+	second, errSecond := url.Parse(b)
+	return errFirst == nil && errSecond == nil && weburl.SameOrigin(first, second)
 }
 
 // findIssuer returns the metadata of the issuer to use, among those that a server lists.
@@ -63,10 +65,12 @@ func (s *Server) describeIssuer(ctx context.Context, issuer string) (*oauthex.Au
 
 // fetchIssuer reads an authorization server's metadata, at the URLs of RFC 8414 and of OpenID Connect.
 func (s *Server) fetchIssuer(ctx context.Context, issuer string) (*oauthex.AuthServerMeta, error) {
-	const oauth, openID = "/.well-known/oauth-authorization-server", "/.well-known/openid-configuration"
 	origin, path := splitURL(issuer)
+	var urls []string
+	for _, place := range oauthquirk.MetadataPaths(path) {
+		urls = append(urls, origin+place)
+	}
 	var described oauthex.AuthServerMeta
-	urls := slices.Compact([]string{origin + oauth + path, origin + openID + path, origin + path + openID})
 	found, err := s.oauthHTTP.firstDocument(ctx, urls, &described)
 	if err == nil && !found {
 		err = fmt.Errorf("its issuer %.200q publishes no metadata", issuer)

@@ -17,9 +17,9 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/mcpgateway/mcp-gateway/config"
-	"github.com/mcpgateway/mcp-gateway/internal/httpclient"
 	"github.com/mcpgateway/mcp-gateway/internal/oauthquirk"
 	"github.com/mcpgateway/mcp-gateway/internal/safefetch"
+	"github.com/mcpgateway/mcp-gateway/internal/weburl"
 	"github.com/mcpgateway/mcp-gateway/upstream"
 )
 
@@ -64,23 +64,20 @@ func newOAuthHTTP(cfg config.Server, options upstream.Options) (*oauthHTTP, erro
 	w := &oauthHTTP{trusted: map[string]http.RoundTripper{}, guarded: safefetch.New(guard).Transport}
 	for _, text := range configured {
 		if u, err := url.Parse(text); err == nil && u.Host != "" {
-			w.trusted[originOf(u)] = direct
+			w.trusted[weburl.Origin(u)] = direct
 		}
 	}
 	if own, err := url.Parse(cfg.URL); err == nil && certificate != nil {
-		w.trusted[originOf(own)] = upstream.WithClientCert(direct, own, certificate)
+		w.trusted[weburl.Origin(own)] = upstream.WithClientCert(direct, own, certificate)
 	}
 	// A redirect would take a secret, or our trust, somewhere that nobody named.
-	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	w.client = &http.Client{Transport: w, Timeout: fetchTimeout, CheckRedirect: noRedirect}
+	w.client = &http.Client{Transport: w, Timeout: fetchTimeout, CheckRedirect: weburl.NoRedirects}
 	return w, nil
 }
 
-func originOf(u *url.URL) string { return strings.ToLower(u.Scheme + "://" + httpclient.Address(u)) }
-
 // RoundTrip implements http.RoundTripper.
 func (w *oauthHTTP) RoundTrip(r *http.Request) (*http.Response, error) {
-	if direct := w.trusted[originOf(r.URL)]; direct != nil {
+	if direct := w.trusted[weburl.Origin(r.URL)]; direct != nil {
 		return direct.RoundTrip(r)
 	}
 	return w.guarded.RoundTrip(r)
