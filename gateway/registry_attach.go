@@ -30,7 +30,8 @@ func (r *Registry) Attach(ctx context.Context, server config.Server) error {
 func (r *Registry) attach(server config.Server) (closed <-chan struct{}, err error) {
 	if !hasOneSource(server) {
 		return nil, fmt.Errorf(
-			"server %q needs one of URL, Command, Scripts, Skills, HTTPTools and Builtin, and no Attached", server.Name)
+			"server %q needs one of URL, Command, Scripts, Skills, HTTPTools and Builtin, and no Attached or NotStarted",
+			server.Name)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -56,7 +57,7 @@ func hasOneSource(server config.Server) bool {
 			sources++
 		}
 	}
-	return sources == 1 && server.Attached == nil
+	return sources == 1 && server.Attached == nil && server.NotStarted == nil
 }
 
 func (r *Registry) waitForServer(ctx context.Context, name string) {
