@@ -26,8 +26,7 @@ type account struct {
 	// ID lasts while the account is known to be the same, and so do the user's sessions.
 	// Consent changes each time the user gives it.
 	ID, Consent string
-	// For says which recipient and kind of credential it was made for. It is used for no other.
-	For string
+	tie
 	// Subject is who the user is at the issuer, if its tokens say.
 	Subject     string
 	Since, Kept time.Time
@@ -36,6 +35,14 @@ type account struct {
 	Expiry, RenewAt time.Time
 	Grant           grant
 	Standing        standing `json:",omitempty"`
+}
+
+// tie says what an account was made for. It is used for nothing else.
+type tie struct {
+	// For is the kind of credential, and its recipient.
+	For string
+	// Addresses are those that a command is told of. It is nil in a record from before they were stored.
+	Addresses *string `json:",omitempty"`
 }
 
 // grant is where an account's tokens come from.
@@ -102,21 +109,29 @@ func (s *Server) purpose() string {
 	return "key " + recipientOf(&s.config)
 }
 
-// accepts reports whether what was made for this purpose and grant suits the server as it is configured now.
-func (s *Server) accepts(purpose string, g grant) bool {
+// tie returns that of an account which is made now.
+func (s *Server) tie() tie { return tie{For: s.purpose(), Addresses: &s.addresses} }
+
+// accepts reports whether what was made with this tie and grant suits the server as it is configured now.
+func (s *Server) accepts(made tie, g grant) bool {
+	if made.Addresses != nil && *made.Addresses != s.addresses {
+		return false
+	}
 	o := s.config.Credentials.OAuth
-	return purpose == s.purpose() && (o == nil || o.Issuer == "" || sameIssuer(o.Issuer, g.Issuer))
+	return made.For == s.purpose() && (o == nil || o.Issuer == "" || sameIssuer(o.Issuer, g.Issuer))
 }
 
 // account returns nil if the user has none. Reading one counts as using it.
 func (s *Server) account(ctx context.Context, user string) (*account, error) {
 	vault, key := s.host.Vault, s.keyOf(user)
 	a, stored, err := read[account](ctx, vault, accounts, key)
-	if a == nil || !s.accepts(a.For, a.Grant) {
+	if a == nil || !s.accepts(a.tie, a.Grant) {
 		return nil, err
 	}
-	if time.Since(a.Kept) > keepEvery {
-		a.Kept = time.Now()
+	// An earlier record is tied to the addresses that it is first used with.
+	isUntied := a.Addresses == nil && s.config.Command != ""
+	if isUntied || time.Since(a.Kept) > keepEvery {
+		a.Kept, a.tie = time.Now(), s.tie()
 		if sealed, err := vault.seal(accounts, key, a); err == nil {
 			// If this fails, the next read tries again.
 			_, _ = vault.store.Swap(ctx, accounts, key, stored, sealed, accountLife)
@@ -158,7 +173,7 @@ func (s *Server) save(ctx context.Context, user string, a account, lastDrop stri
 	}
 	ctx = context.WithoutCancel(ctx) // once the account is stored, the second check must be made
 	a.Consent = rand.Text()
-	a.For = s.purpose()
+	a.tie = s.tie()
 	a.Since = time.Now()
 	a.Kept = a.Since
 	var displaced *account

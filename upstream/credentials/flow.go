@@ -23,7 +23,8 @@ const flowLife = 10 * time.Minute
 // flow is an authorization under way. It is stored under its user and server,
 // so a user has one for each server, and nobody else can finish it.
 type flow struct {
-	State, Verifier, Redirect, For string
+	State, Verifier, Redirect string
+	tie
 	// SendsIssuer reports that the issuer names itself in every response (RFC 9207).
 	SendsIssuer bool
 	// StatedIssuer is how it does so, which may differ from the grant's.
@@ -57,7 +58,7 @@ func (s *Server) Begin(ctx context.Context, user, page, scope string) (string, e
 		return "", err
 	}
 	f := &flow{
-		State: rand.Text(), Verifier: oauth2.GenerateVerifier(), Redirect: page + CallbackPath, For: s.purpose(),
+		State: rand.Text(), Verifier: oauth2.GenerateVerifier(), Redirect: page + CallbackPath, tie: s.tie(),
 		SendsIssuer: at.AuthorizationResponseIssParameterSupported, StatedIssuer: at.Issuer,
 		Grant: g, LastDrop: lastDrop,
 	}
@@ -152,7 +153,7 @@ func (s *Server) takeFlow(ctx context.Context, user, state string) (*flow, error
 	if err != nil {
 		return nil, err
 	}
-	if f == nil || !s.accepts(f.For, f.Grant) || subtle.ConstantTimeCompare([]byte(f.State), []byte(state)) != 1 {
+	if f == nil || !s.accepts(f.tie, f.Grant) || subtle.ConstantTimeCompare([]byte(f.State), []byte(state)) != 1 {
 		return nil, ErrNoFlow
 	}
 	taken, err := s.host.Vault.store.Swap(ctx, flows, s.keyOf(user), stored, nil, 0)

@@ -19,8 +19,8 @@ func recipientOf(cfg *config.Server) string {
 	if hosts := hostsOf(cfg); len(hosts) > 0 {
 		return "hosts " + strings.Join(hosts, " ")
 	}
-	words := append([]string{cfg.Command}, packageWords(cfg.Command, cfg.Args)...)
-	return "command " + strings.Join(words, "\x00")
+	words, _ := packageWords(cfg.Command, cfg.Args)
+	return "command " + strings.Join(append([]string{cfg.Command}, words...), "\x00")
 }
 
 func hostsOf(cfg *config.Server) (hosts []string) {
@@ -56,16 +56,16 @@ var (
 	imageVersion   = regexp.MustCompile(`^(.+?)(:[\w.-]+)?(@sha256:\w+)?$`)
 )
 
-// packageWords returns a command's arguments up to its package, script or image, without versions.
+// packageWords returns a command's arguments up to its package, script or image, without versions, and the rest.
 // A word after an unknown flag may be the flag's value or the package, so it is kept and the search goes on.
 // That errs toward having users connect again, and not toward giving their secrets to another program.
-func packageWords(program string, args []string) (words []string) {
+func packageWords(program string, args []string) (words, rest []string) {
 	version := packageVersion
 	if name := filepath.Base(program); name == "docker" || name == "podman" {
 		version = imageVersion
 	}
 	afterFlag := false
-	for _, arg := range args {
+	for i, arg := range args {
 		if slices.Contains(launcherWords, arg) {
 			afterFlag = false
 			continue
@@ -73,9 +73,9 @@ func packageWords(program string, args []string) (words []string) {
 		words = append(words, version.ReplaceAllString(arg, "$1"))
 		isFlag := strings.HasPrefix(arg, "-")
 		if !isFlag && !afterFlag {
-			break
+			return words, args[i+1:]
 		}
 		afterFlag = isFlag && !strings.Contains(arg, "=")
 	}
-	return words
+	return words, nil
 }

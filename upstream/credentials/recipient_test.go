@@ -1,7 +1,6 @@
 package credentials
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/mcpgateway/mcp-gateway/config"
@@ -9,10 +8,7 @@ import (
 )
 
 func purposeOf(commandLine string, hosts ...string) string {
-	words := strings.Fields(commandLine)
-	key := &config.UserKey{Delivery: config.Delivery{Env: "TOKEN", Hosts: hosts}}
-	s := &Server{config: config.Server{Command: words[0], Args: words[1:], Credentials: &config.Credentials{APIKey: key}}}
-	return s.purpose()
+	return commandOn(nil, commandLine, hosts...).purpose()
 }
 
 func TestAccountOutlastsAVersionButNotAPackage(t *testing.T) {

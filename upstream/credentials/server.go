@@ -26,6 +26,8 @@ type Server struct {
 	oauthHTTP *oauthHTTP
 	shared    tokenSource // of client credentials
 	log       *slog.Logger
+	// addresses are those that its users' accounts are tied to.
+	addresses string
 	// public reads what the server lists with no account. It is nil unless users connect their own.
 	// For HTTP tools it is the tools themselves, and toolCallers holds each caller's credentials.
 	public      upstream.Upstream
@@ -51,7 +53,7 @@ type Server struct {
 func newServer(cfg config.Server, options upstream.Options, host Host) *Server {
 	options.Turns = upstream.NewTurns()
 	s := &Server{
-		config: cfg, options: options, host: host,
+		config: cfg, options: options, host: host, addresses: addressesOf(&cfg),
 		log: options.Logger.With("upstream", cfg.Name), members: map[string]*member{},
 	}
 	s.kept, _ = lru.New[string, keptListing](maxKept)
