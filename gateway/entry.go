@@ -51,13 +51,28 @@ type Entry struct {
 	err   error
 }
 
-type callerKey struct{}
+type clientKey struct{}
 
 // CallerFrom returns who calls, given the context of an Entry's function. Given any
 // other it returns an empty Caller, which a Local refuses: nil would be the operator.
-func CallerFrom(ctx context.Context) *auth.Caller {
-	caller, _ := ctx.Value(callerKey{}).(*auth.Caller)
-	return cmp.Or(caller, new(auth.Caller))
+func CallerFrom(ctx context.Context) *auth.Caller { return LocalFrom(ctx).Caller }
+
+// LocalFrom returns the client of an Entry's function, for the calls that the function makes. As those of a script
+// tool, they have the caller's rights and are held to the caller's agent. Given any other context, it has no rights.
+func LocalFrom(ctx context.Context) Local {
+	client, _ := ctx.Value(clientKey{}).(*upstream.Client)
+	client = cmp.Or(client, new(upstream.Client))
+	caller, _ := client.Identity.(*auth.Caller)
+	if caller == nil {
+		return Local{Caller: new(auth.Caller)}
+	}
+	// A token that is good at one agent's URL alone is tied to that agent, as a key can be.
+	if client.Agent != "" && caller.Reaches("", "") != nil && caller.Reaches("", client.Agent) == nil {
+		tied := *caller
+		tied.Grant.Agent = client.Agent
+		caller = &tied
+	}
+	return Local{Caller: caller, Agent: client.Agent}
 }
 
 func newEntry(kind string, spec Spec, key string, offer upstream.Offer, err error) Entry {
@@ -66,7 +81,8 @@ func newEntry(kind string, spec Spec, key string, offer upstream.Offer, err erro
 	}
 	handle := offer.Handle
 	offer.Handle = func(ctx context.Context, call *upstream.Call) (*wire.Value, error) {
-		return handle(context.WithValue(ctx, callerKey{}, call.Client.Identity), call)
+		client := call.Client // the function may keep its context for longer than the call lasts
+		return handle(context.WithValue(ctx, clientKey{}, &client), call)
 	}
 	return Entry{EntryInfo{Spec: spec, Kind: kind, Definition: offer.Definition, key: key}, offer, err}
 }

@@ -59,6 +59,8 @@ type Client struct {
 	Caller string
 	// Identity is the gateway's own record of the caller, for an upstream that acts on who that is.
 	Identity any
+	// Agent is the one that the client is held to, or empty.
+	Agent string
 	// Session is empty for a client that has none. Each of its requests then counts as a client.
 	Session      string
 	Capabilities *wire.Capabilities

@@ -28,7 +28,7 @@ func (c *client) takesLegacyTasks() bool {
 // forUpstream describes the client to a server.
 func (c *client) forUpstream() upstream.Client {
 	return upstream.Client{
-		Tenant: c.Caller.Tenant, Caller: c.Caller.ID, Identity: c.Caller, Session: c.SessionID,
+		Tenant: c.Caller.Tenant, Caller: c.Caller.ID, Identity: c.Caller, Agent: c.AgentName(), Session: c.SessionID,
 		Capabilities: c.Capabilities, LogLevel: c.LogLevel, Remote: c.Remote,
 	}
 }
