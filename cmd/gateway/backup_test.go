@@ -118,6 +118,15 @@ func TestRestoreUndoesNoLaterRevocationAndRevivesNoApproval(t *testing.T) {
 	}
 }
 
+func gzipped(t *testing.T, text string) []byte {
+	var out bytes.Buffer
+	w := gzip.NewWriter(&out)
+	_, err := w.Write([]byte(text))
+	must(t, err)
+	must(t, w.Close())
+	return out.Bytes()
+}
+
 func TestBadBackupChangesNothing(t *testing.T) {
 	t.Parallel()
 	up := kit.Serve(t, kit.Mock{})
@@ -127,14 +136,6 @@ func TestBadBackupChangesNothing(t *testing.T) {
 	good := []byte(printed(t, "backup", "-", "--config", source))
 	flipped := bytes.Clone(good)
 	flipped[len(flipped)/2] ^= 1
-	compressed := func(text string) []byte {
-		var out bytes.Buffer
-		w := gzip.NewWriter(&out)
-		_, err := w.Write([]byte(text))
-		must(t, err)
-		must(t, w.Close())
-		return out.Bytes()
-	}
 
 	for name, bad := range map[string]struct {
 		content []byte
@@ -142,11 +143,11 @@ func TestBadBackupChangesNothing(t *testing.T) {
 	}{
 		"empty":           {nil, "not a file that"},
 		"a config":        {[]byte("tenants: {}\n"), "not a file that"},
-		"other JSON":      {compressed(`{"records":[]}`), "not a file that"},
+		"other JSON":      {gzipped(t, `{"records":[]}`), "not a file that"},
 		"cut in half":     {good[:len(good)/2], "damaged or incomplete"},
 		"its end is gone": {good[:len(good)-1], "damaged or incomplete"},
 		"one bit differs": {flipped, "damaged or incomplete"},
-		"a later format":  {compressed(`{"gatewayBackup":2,"state":[]}`), "later release"},
+		"a later format":  {gzipped(t, `{"gatewayBackup":3,"state":[]}`), "later release"},
 	} {
 		dir := filepath.Join(t.TempDir(), "data")
 		target := filepath.Join(t.TempDir(), "gateway.yaml")

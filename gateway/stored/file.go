@@ -1,7 +1,6 @@
 package stored
 
 import (
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -11,9 +10,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/mcpgateway/mcp-gateway/config"
 	"github.com/mcpgateway/mcp-gateway/gateway/internal/snapshot"
 	"github.com/mcpgateway/mcp-gateway/gateway/internal/state"
@@ -22,23 +18,16 @@ import (
 	"github.com/mcpgateway/mcp-gateway/upstream/process/folders"
 )
 
-// fileFormat is the version of a backup's layout. A release refuses a later one.
-const fileFormat = 1
-
-// maxBackupSize bounds a backup once it is decompressed. 100,000 keys take about 30 MiB.
-const maxBackupSize = 2 << 30
-
-// maxFoldersSize leaves room in that for base64, and for the store.
-const maxFoldersSize = 1 << 30
-
-// Backup is all of a gateway's state that must last. Its file is this as JSON, compressed with gzip, whose checksum
-// and length show any damage.
+// Backup is all of a gateway's state that must last. Its callers' folders are never in memory: one from Take reads
+// them as it is written, and one from Read as it is restored.
 type Backup struct {
-	Format  int        `json:"gatewayBackup"`
-	Created time.Time  `json:"created"`
-	State   store.Dump `json:"state"`
-	// Folders are those that ${callerDir} stands for.
-	Folders []folders.Owned `json:"folders,omitempty"`
+	head
+	// dataDir, owned and unlisted are set by Take.
+	dataDir  string
+	owned    []folders.Owned
+	unlisted []error
+	// rest is set by Read, and has the parts after the head.
+	rest *partReader
 }
 
 // Take reads a backup from the store that cfg names. Gateways may be running on it.
@@ -54,11 +43,10 @@ func Take(ctx context.Context, cfg *config.Config) (*Backup, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the store: %w", err)
 	}
-	b := &Backup{Format: fileFormat, Created: created, State: *dump}
-	if dataDir, err := store.Dir(cfg.DataDir, cfg.Path); err == nil {
-		if b.Folders, err = folders.Export(dataDir, maxFoldersSize); err != nil {
-			return nil, fmt.Errorf("reading the callers' folders, which may hold %d GiB in all: %w", maxFoldersSize>>30, err)
-		}
+	b := &Backup{head: head{Format: fileFormat, Created: created, State: *dump}}
+	if b.dataDir, err = store.Dir(cfg.DataDir, cfg.Path); err == nil {
+		b.owned, b.unlisted = folders.Lasting(b.dataDir)
+		b.FoldersFollow = len(b.owned)+len(b.unlisted) > 0
 	}
 	// A backup that could not be restored is found out now, and not on the day that it is needed.
 	opened, err := b.open(ctx, cfg)
@@ -84,23 +72,52 @@ func CheckPlace(cfg *config.Config, path string) error {
 	return nil
 }
 
-// Write encodes the backup.
-func (b *Backup) Write(w io.Writer) error {
-	compressed := gzip.NewWriter(w)
-	// A record's key is any bytes.
-	if err := json.MarshalWrite(compressed, b, jsontext.AllowInvalidUTF8(true)); err != nil {
-		return err
-	}
-	return compressed.Close()
+// Write encodes the backup. It goes on past a file or folder of a caller's that cannot be read, and tells leftOut.
+func (b *Backup) Write(ctx context.Context, w io.Writer, leftOut func(error)) error {
+	return b.write(ctx, newPartWriter(w, nil), leftOut)
 }
 
-// WriteFile writes the backup to a file that only its owner can read. The file appears whole or not at all, and
-// replaces only an earlier backup.
-func (b *Backup) WriteFile(path string) error {
+// WholeSuffix ends the name under which a whole backup is kept when one that lacks something takes its place.
+const WholeSuffix = ".whole"
+
+// WriteFile is Write to a file that only its owner can read, and also leaves out a folder that the disk has no room
+// for. The file appears finished or not at all, and replaces only an earlier backup. It reports whether it has kept
+// that one, under WholeSuffix.
+func (b *Backup) WriteFile(ctx context.Context, path string, leftOut func(error)) (kept bool, err error) {
 	if err := checkReplaceable(path); err != nil {
-		return err
+		return false, err
 	}
-	return wholefile.Replace(path, func(draft *os.File) error { return b.Write(draft) })
+	err = wholefile.Replace(path, func(draft *os.File) error {
+		parts := newPartWriter(draft, draft)
+		if err := b.write(ctx, parts, leftOut); err != nil {
+			return err
+		}
+		if parts.leftOut == 0 || !isWhole(path) {
+			return nil
+		}
+		// It may have the only copy of what is left out now.
+		if err := checkReplaceable(path + WholeSuffix); err != nil {
+			return err
+		}
+		kept = true
+		return os.Rename(path, path+WholeSuffix)
+	})
+	return kept, err
+}
+
+// isWhole reports whether a file is a backup that is not damaged, and lacks nothing.
+func isWhole(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	b, err := Read(file)
+	if err != nil {
+		return false
+	}
+	leftOut, err := b.eachFolder(func(folders.Owned, folders.Files) error { return nil })
+	return err == nil && leftOut == 0
 }
 
 // checkReplaceable keeps a slip such as "gateway backup gateway.yaml" from destroying a file.
@@ -129,35 +146,3 @@ func checkReplaceable(path string) error {
 	}
 	return nil
 }
-
-// Read decodes a backup. It fails unless the backup is whole.
-func Read(r io.Reader) (*Backup, error) {
-	compressed, err := gzip.NewReader(r)
-	if err != nil {
-		return nil, errNotABackup
-	}
-	text, err := io.ReadAll(io.LimitReader(compressed, maxBackupSize+1))
-	if err != nil {
-		return nil, fmt.Errorf("it is damaged or incomplete (%w)", err)
-	}
-	if len(text) > maxBackupSize {
-		return nil, fmt.Errorf("it holds more than %d GiB, which is the limit", maxBackupSize>>30)
-	}
-	// The format is read by itself first, since a later one may not fit this release's types.
-	var head struct {
-		Format int `json:"gatewayBackup"`
-	}
-	if json.Unmarshal(text, &head, jsontext.AllowInvalidUTF8(true)) != nil || head.Format < 1 {
-		return nil, errNotABackup
-	}
-	if head.Format > fileFormat {
-		return nil, fmt.Errorf("it has format %d, from a later release; this one reads format %d", head.Format, fileFormat)
-	}
-	b := new(Backup)
-	if err := json.Unmarshal(text, b, jsontext.AllowInvalidUTF8(true), json.RejectUnknownMembers(true)); err != nil {
-		return nil, errNotABackup // the decoder's message may quote the secret
-	}
-	return b, nil
-}
-
-var errNotABackup = errors.New(`it is not a file that "gateway backup" wrote`)

@@ -1,6 +1,7 @@
 package stored
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -28,8 +29,6 @@ type Report struct {
 	Skipped []string
 	// Unreadable counts the upstream accounts that were left out because none of the secrets opens them.
 	Unreadable int
-	// Folders counts the callers' folders that were missing or empty.
-	Folders int
 }
 
 // contents is a backup whose sealed records have all been opened.
@@ -97,8 +96,8 @@ func newSealer(cfg *config.Config, generated ...[]byte) (*seal.Sealer, error) {
 	return seal.New([]byte(secrets[0]), append(secrets[1:], cfg.OldSecrets...)...)
 }
 
-// Restore adds the backup to the store that cfg names, all of it or nothing. Gateways may be running on that store.
-// It deletes nothing, so a revocation that the store has stays.
+// Restore adds the backup, but for its folders, to the store that cfg names, all of it or nothing. Gateways may be
+// running on that store. It deletes nothing, so a revocation that the store has stays.
 func (b *Backup) Restore(ctx context.Context, cfg *config.Config) (Report, error) {
 	backup, err := b.open(ctx, cfg)
 	if err != nil {
@@ -109,25 +108,46 @@ func (b *Backup) Restore(ctx context.Context, cfg *config.Config) (Report, error
 		return Report{}, err
 	}
 	defer target.Close()
-	dataDir, err := store.Dir(cfg.DataDir, cfg.Path)
-	if err != nil && len(b.Folders) > 0 {
-		return Report{}, err
-	}
-	staged, err := folders.Stage(dataDir, b.Folders)
-	if err != nil {
-		return Report{}, fmt.Errorf("writing the callers' folders: %w", err)
-	}
-	defer staged.Close()
 	for range maxAttempts {
 		report, err := backup.restoreOnce(ctx, cfg, target.Store)
-		if err == nil {
-			report.Folders, err = staged.Commit()
-		}
 		if !errors.Is(err, store.ErrChanged) {
 			return report, err
 		}
 	}
 	return Report{}, errors.New("the store keeps changing; try again, or stop the gateways first")
+}
+
+// FolderReport says what RestoreFolders has done.
+type FolderReport struct {
+	// Restored counts the folders that were missing or empty.
+	Restored int
+	// Lacking counts the files and folders that were left out when the backup was taken.
+	Lacking int
+}
+
+// RestoreFolders puts back the callers' folders of a backup from Read, each whole or not at all. It goes on past one
+// that cannot be written, and tells leftOut. It fails where the backup is damaged, with those before that restored.
+func (b *Backup) RestoreFolders(ctx context.Context, cfg *config.Config, leftOut func(error)) (FolderReport, error) {
+	var report FolderReport
+	var err error
+	report.Lacking, err = b.eachFolder(func(owned folders.Owned, files folders.Files) error {
+		dataDir, err := store.Dir(cfg.DataDir, cfg.Path)
+		if err != nil {
+			return err
+		}
+		restored, err := owned.Restore(ctx, dataDir, files)
+		if errors.Is(err, errDamaged) || ctx.Err() != nil {
+			return cmp.Or(err, ctx.Err())
+		}
+		if err != nil {
+			leftOut(err)
+		}
+		if restored {
+			report.Restored++
+		}
+		return nil
+	})
+	return report, err
 }
 
 func (c *contents) restoreOnce(ctx context.Context, cfg *config.Config, target store.Store) (Report, error) {

@@ -173,9 +173,8 @@ func TestHomeOutlastsItsProcessesUntilItsCallerIsDropped(t *testing.T) {
 		check.Equal(t, "the notes", later.can("read", "$HOME/notes"), "changed")
 		check.Contains(t, s.launcher.Observe(later.cannot("read", "$HOME/.aws/config")), "starts empty")
 		later.Stop()
-		inBackup, err := folders.Export(s.data, 1<<20)
-		check.OK(t, err)
-		check.Equal(t, "folders in a backup", len(inBackup), 0)
+		inBackup, unlisted := folders.Lasting(s.data)
+		check.Equal(t, "folders in a backup", len(inBackup)+len(unlisted), 0)
 
 		check.OK(t, folders.Drop(t.Context(), s.data, "ann"))
 		s.start(ann).cannot("read", "$HOME/notes")
