@@ -107,7 +107,7 @@ func (u *usedNames) asAllowList(key string) *allowList {
 			continue
 		}
 		names = append(names, name)
-		list.Allow = append(list.Allow, withoutVariables(name))
+		list.Allow = append(list.Allow, config.Literal(name))
 		if strings.Contains(name, "*") {
 			starred = append(starred, name)
 		}
@@ -122,7 +122,7 @@ func (u *usedNames) asAllowList(key string) *allowList {
 func newExactnessRule(starred, names []string, key string) *exactnessRule {
 	rule := &exactnessRule{Action: config.Deny}
 	for _, pattern := range starred {
-		rule.Match = append(rule.Match, withoutVariables(pattern))
+		rule.Match = append(rule.Match, config.Literal(pattern))
 	}
 	var kept []string
 	for _, name := range names {
@@ -134,9 +134,6 @@ func newExactnessRule(starred, names []string, key string) *exactnessRule {
 	if key != "" {
 		rule.When = fmt.Sprintf("caller.name == %s && %s", strconv.QuoteToASCII(key), rule.When)
 	}
-	rule.When = withoutVariables(rule.When)
+	rule.When = config.Literal(rule.When)
 	return rule
 }
-
-// withoutVariables spells a text so that a file does not take any of it for a variable.
-func withoutVariables(text string) string { return strings.ReplaceAll(text, "${", "$${") }

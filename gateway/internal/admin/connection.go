@@ -2,12 +2,12 @@ package admin
 
 import (
 	"context"
-	"fmt"
 	"net/url"
 
 	"github.com/mcpgateway/mcp-gateway/config"
 	"github.com/mcpgateway/mcp-gateway/gateway/internal/overlay"
 	"github.com/mcpgateway/mcp-gateway/gateway/internal/snapshot"
+	"github.com/mcpgateway/mcp-gateway/internal/clip"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 	"github.com/mcpgateway/mcp-gateway/telemetry"
 )
@@ -70,10 +70,4 @@ func (a *Admin) testConnection(ctx context.Context, by string, change overlay.Re
 	return report, nil
 }
 
-func summary(description string) string {
-	start := fmt.Sprintf("%.*s", summaryLength, description)
-	if start != description {
-		return start + "…"
-	}
-	return description
-}
+func summary(description string) string { return clip.Characters(description, summaryLength+1) }

@@ -5,9 +5,9 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/mcpgateway/mcp-gateway/gateway/internal/pins"
+	"github.com/mcpgateway/mcp-gateway/internal/clip"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 	"github.com/mcpgateway/mcp-gateway/policy"
 	"github.com/mcpgateway/mcp-gateway/telemetry"
@@ -161,9 +161,7 @@ const maxReportedDifference = 16 << 10
 // ReportToolChange logs, emits and audits that a definition of any kind is not the one that is pinned.
 func (a *Admin) ReportToolChange(c pins.Change) {
 	change := describeChange(c)
-	if len(change.Difference) > maxReportedDifference {
-		change.Difference = strings.ToValidUTF8(change.Difference[:maxReportedDifference], "") + "\n[cut]"
-	}
+	change.Difference = clip.Marked(change.Difference, maxReportedDifference, "\n[cut]")
 	a.Logger.Warn(`a definition is not the one that is pinned; see "gateway pins"`, "upstream", c.Server,
 		"kind", c.Kind, "tool", c.Name, "new", c.New, "hidden", c.Hidden, "difference", change.Difference)
 	a.Telemetry.Emit(telemetry.EventToolChanged, change)

@@ -52,7 +52,7 @@ func (b *base) learn(tenant *tree.Node, t config.Tenant) *tree.Node {
 		return tenant
 	}
 	for i, key := range t.Keys {
-		keys[i] = keys[i].With("name", tree.Text(strings.ReplaceAll(key.Name, "${", "$${")))
+		keys[i] = keys[i].With("name", tree.Text(config.Literal(key.Name)))
 		b.hashes[spelling(keys[i])] = key.SHA256
 	}
 	return withItems(tenant, "keys", keys)

@@ -10,6 +10,7 @@ import (
 	"github.com/mcpgateway/mcp-gateway/gateway/internal/catalog"
 	"github.com/mcpgateway/mcp-gateway/gateway/internal/codemode"
 	"github.com/mcpgateway/mcp-gateway/gateway/internal/snapshot"
+	"github.com/mcpgateway/mcp-gateway/internal/clip"
 	"github.com/mcpgateway/mcp-gateway/internal/page"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 )
@@ -104,9 +105,6 @@ func (l *toolList) search(entries []*catalog.Entry) (found []*catalog.Entry) {
 
 func toolOf(e *catalog.Entry) tool {
 	definition := wire.Raw(e.Definition())
-	description := []rune(definition.Get("description").Text())
-	if len(description) > maxDescription {
-		description = append(description[:maxDescription], '…')
-	}
-	return tool{Name: definition.Get("name").Text(), Description: string(description)}
+	description := clip.Characters(definition.Get("description").Text(), maxDescription+1)
+	return tool{Name: definition.Get("name").Text(), Description: description}
 }
