@@ -10,7 +10,7 @@ import (
 func TestCallersAreOutdatedOnlyWhileAConfiguredKeyHasAnotherGeneration(t *testing.T) {
 	ring := New()
 	file := config.Config{Tenants: []config.Tenant{{Name: "a", Keys: []config.Key{{Name: "ci", SHA256: Hash{1}}}}}}
-	compile := func() *Callers { return ring.Callers().Under(&file, new(file), nil) }
+	compile := func() *Callers { return ring.Callers().Under(&file, new(file), nil, nil) }
 	add := func(records ...*Record) int64 {
 		change := ring.Stamp(records)
 		ring.Add(records)
