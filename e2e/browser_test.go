@@ -34,11 +34,15 @@ const (
 	prefixedReplicas layout = "replicas"
 )
 
-// onEachLayout runs a test once for each layout.
+// onEachLayout runs a test once for each layout. Much of a scenario is waiting, so they run beside each other.
 func onEachLayout(t *testing.T, test func(*testing.T, layout)) {
 	t.Helper()
+	t.Parallel()
 	for _, on := range []layout{oneGateway, prefixedReplicas} {
-		t.Run(string(on), func(t *testing.T) { test(t, on) })
+		t.Run(string(on), func(t *testing.T) {
+			t.Parallel()
+			test(t, on)
+		})
 	}
 }
 
@@ -136,9 +140,10 @@ var browser struct {
 }
 
 // sharedBrowser returns the address of a Chromium that is started once for all tests.
+// It is the headless shell, since the full browser also draws a window of its own for each scenario.
 func sharedBrowser(t *testing.T) string {
 	t.Helper()
-	argv := node(t, "console/chromium.ts", tool(t, "chromium", `run "scripts/setup.sh browser"`))
+	argv := node(t, "console/chromium.ts", tool(t, "chromium-headless-shell", `run "scripts/setup.sh browser"`))
 	browser.Lock()
 	defer browser.Unlock()
 	if browser.address != "" {

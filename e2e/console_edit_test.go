@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	kit "github.com/mcpgateway/mcp-gateway/e2e/testkit"
+	"github.com/mcpgateway/mcp-gateway/internal/testkit/program"
 )
 
 var editingAdmins = fmt.Sprintf(`
@@ -78,8 +79,13 @@ tenants:
 
 // With -v this prints how long each step took.
 func TestConsoleEditsAccessAmongFiftyThousandTools(t *testing.T) {
+	t.Parallel()
+	perServer := 500
+	if program.Race() {
+		perServer = 50 // the detector makes reading the lists many times slower, and finds no more in longer ones
+	}
 	var tools []string
-	for i := range 500 {
+	for i := range perServer {
 		tools = append(tools, fmt.Sprintf(`{"name":"tool_%03d","description":"Does job %[1]d.","inputSchema":{"type":"object"}}`, i))
 	}
 	up := kit.Serve(t, kit.Mock{Tools: tools, Unrecorded: true})
@@ -88,5 +94,5 @@ func TestConsoleEditsAccessAmongFiftyThousandTools(t *testing.T) {
 		fmt.Fprintf(&servers, "  s%02d: {%s, pin: 'off'}\n", i, up)
 	}
 	tenants := fmt.Sprintf(`tenants: {support: {keys: [{key: %s}], allow: ["*"]}}`, consoleTenantKey)
-	oneGateway.serve(t, editingAdmins+"mcpServers:\n"+servers.String()+tenants).browse(t, "edit-many")
+	oneGateway.serve(t, editingAdmins+"mcpServers:\n"+servers.String()+tenants).browse(t, "edit-many", object{"perServer": perServer})
 }

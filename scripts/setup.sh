@@ -172,7 +172,7 @@ for group; do
     need_conda_tool valkey-server valkey-server
     ;;
   browser)
-    have chromium || apt_install chromium
+    have chromium-headless-shell || apt_install chromium-headless-shell
     ;;
   login) # a second provider, and a second client
     need_glewlwyd

@@ -47,7 +47,7 @@ func newWorld(t *testing.T) *world { return newWorldAt(t, (*world).startProvider
 
 func newWorldAt(t *testing.T, startProvider func(*world) string) *world {
 	t.Parallel()
-	w := &world{t: t, secret: "the gateway's secret", front: httptest.NewUnstartedServer(nil), Chromium: program.Find(t, "chromium", "run scripts/setup.sh browser")}
+	w := &world{t: t, secret: "the gateway's secret", front: httptest.NewUnstartedServer(nil), Chromium: program.Find(t, "chromium-headless-shell", "run scripts/setup.sh browser")}
 	t.Cleanup(w.front.Close)
 	w.Gateway = "http://" + w.front.Listener.Addr().String()
 	w.Provider = startProvider(w)
