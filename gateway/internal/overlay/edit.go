@@ -174,7 +174,7 @@ func (o *Overlay) try(now *Layers, known *updateSet, by string, edit Edit) (*upd
 	}
 	if p.keysOnly && p.undoes != 0 {
 		// A key of the file may come back, and a dry run must show that.
-		if _, err := o.compose(next); err != nil {
+		if _, err := o.compose(next, nil); err != nil {
 			return nil, Result{}, err
 		}
 	}
@@ -192,15 +192,20 @@ func (o *Overlay) checkProposal(now, next *Layers, p proposal) error {
 	}
 	at := p.update.Place
 	proposed := slices.Clone(next.set.Updates)
+	anyClosed := false
 	for i, other := range proposed {
 		if other.Place != at && now.IsClosed(other.Place) {
-			proposed[i] = other.placeholder()
+			proposed[i], anyClosed = other.placeholder(), true
 		}
 	}
-	if _, err := next.fileWith(proposed, o.options.Check); err != nil {
+	fitted, err := next.fileWith(proposed, o.options.Check)
+	if err != nil {
 		return fmt.Errorf("%v: %w", at, err)
 	}
-	if _, err := o.compose(next); err != nil || !p.delegated {
+	if anyClosed {
+		fitted = nil // the change may have made room for one of them
+	}
+	if _, err := o.compose(next, fitted); err != nil || !p.delegated {
 		return err
 	}
 	return checkCeiling(now, next, at.Name)

@@ -3,6 +3,7 @@ package overlay
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/mcpgateway/mcp-gateway/config"
 	"github.com/mcpgateway/mcp-gateway/gateway/internal/keyring"
@@ -17,6 +18,14 @@ type Layers struct {
 	// merge sets the rest, and puts the keys under that configuration.
 	skipped []skippedUpdate
 	config  *config.Config
+	// problems returns the warnings of config. Decoding is most of what a dry run costs, so they are kept.
+	problems func() []config.Problem
+}
+
+// decoded is a configuration and its warnings.
+type decoded struct {
+	config   *config.Config
+	problems []config.Problem
 }
 
 // skippedUpdate is an update that does not fit the file, or that the file has overtaken.
@@ -38,8 +47,9 @@ func (l *Layers) Config() *config.Config { return l.config }
 func (l *Layers) base() *base { return newBase(l.file, l.set.Updates, l.keys) }
 
 // merge returns the file with its updates, and without its revoked callers.
-func (l *Layers) merge(check func(*config.Config) error) (*config.Config, error) {
-	cfg, err := l.mergeUpdates(check)
+// fitted is nil, or what fileWith has returned for all the updates.
+func (l *Layers) merge(check func(*config.Config) error, fitted *decoded) (*config.Config, error) {
+	cfg, err := l.mergeUpdates(check, fitted)
 	if err != nil {
 		return nil, err
 	}
@@ -55,8 +65,12 @@ func (l *Layers) merge(check func(*config.Config) error) (*config.Config, error)
 
 // mergeUpdates returns the file with its updates, and notes those that it skips. An update that no longer
 // fits closes its entry and no more, since else nobody could reach the gateway to take it back.
-func (l *Layers) mergeUpdates(check func(*config.Config) error) (*config.Config, error) {
+func (l *Layers) mergeUpdates(check func(*config.Config) error, fitted *decoded) (_ *config.Config, err error) {
 	l.skipped = nil
+	l.problems = sync.OnceValue(func() []config.Problem {
+		_, problems, _ := l.base().decode() // an error is reported as skipped
+		return problems
+	})
 	updates := l.set.Updates
 	if len(updates) == 0 {
 		return new(*l.file), nil
@@ -68,9 +82,12 @@ func (l *Layers) mergeUpdates(check func(*config.Config) error) (*config.Config,
 			l.skipped = append(l.skipped, skippedUpdate{Place: u.Place, why: why})
 		}
 	}
-	cfg, err := l.fileWith(updates, check)
+	if fitted == nil {
+		fitted, err = l.fileWith(updates, check)
+	}
 	if err == nil {
-		return cfg, nil
+		l.problems = func() []config.Problem { return fitted.problems }
+		return fitted.config, nil
 	}
 
 	// Each update is tried with the later ones closed, so that one that does not fit spoils no other.
@@ -78,8 +95,8 @@ func (l *Layers) mergeUpdates(check func(*config.Config) error) (*config.Config,
 	for _, u := range updates {
 		fitting = append(fitting, u.placeholder())
 	}
-	cfg, _ = l.fileWith(fitting, check)
-	if cfg == nil {
+	most, _ := l.fileWith(fitting, check)
+	if most == nil {
 		return nil, err
 	}
 	for i, u := range updates {
@@ -90,13 +107,13 @@ func (l *Layers) mergeUpdates(check func(*config.Config) error) (*config.Config,
 			l.skipped = append(l.skipped, skippedUpdate{Place: u.Place, why: err.Error(), closed: true})
 			continue
 		}
-		cfg = with
+		most = with
 	}
-	return cfg, nil
+	return most.config, nil
 }
 
-func (l *Layers) fileWith(updates []Update, check func(*config.Config) error) (*config.Config, error) {
-	cfg, _, err := newBase(l.file, updates, l.keys).decode()
+func (l *Layers) fileWith(updates []Update, check func(*config.Config) error) (*decoded, error) {
+	cfg, problems, err := newBase(l.file, updates, l.keys).decode()
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +121,7 @@ func (l *Layers) fileWith(updates []Update, check func(*config.Config) error) (*
 	if err := check(cfg); err != nil {
 		return nil, err
 	}
-	return cfg, nil
+	return &decoded{cfg, problems}, nil
 }
 
 // endOvertaken returns set with the parts that the file has overtaken ended for good, also in the
@@ -128,8 +145,7 @@ func (o *Overlay) endOvertaken(set *updateSet) *updateSet {
 
 func (l *Layers) warnings() []string {
 	var all []string
-	_, problems, _ := l.base().decode() // an error is reported as skipped
-	for _, p := range problems {
+	for _, p := range l.problems() {
 		all = append(all, p.Message)
 	}
 	return append(all, l.keys.RevokedInFile()...)

@@ -114,7 +114,7 @@ func Updated(ctx context.Context, file *config.Config, options Options) (*config
 		return nil, err
 	}
 	layers := &Layers{file: file, set: set, keys: o.ring.Callers()}
-	return layers.merge(options.Check)
+	return layers.merge(options.Check, nil)
 }
 
 var errUnread = wire.Errorf(wire.CodeUnavailable,
@@ -206,7 +206,7 @@ func (o *Overlay) apply(file *config.Config, set *updateSet) error {
 			return err
 		}
 	}
-	cfg, err := o.compose(next)
+	cfg, err := o.compose(next, nil)
 	if err != nil {
 		return err
 	}
@@ -237,8 +237,8 @@ func (o *Overlay) apply(file *config.Config, set *updateSet) error {
 }
 
 // compose returns the whole configuration that the layers give, if it may replace the running one.
-func (o *Overlay) compose(layers *Layers) (*config.Config, error) {
-	cfg, err := layers.merge(o.options.Check)
+func (o *Overlay) compose(layers *Layers, fitted *decoded) (*config.Config, error) {
+	cfg, err := layers.merge(o.options.Check, fitted)
 	if err != nil {
 		return nil, err
 	}
