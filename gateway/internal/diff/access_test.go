@@ -180,8 +180,8 @@ func TestShortcutsMissNoChangeOfAnyList(t *testing.T) {
 		texts := []string{randomConfig(seed, nil), randomConfig(seed, rand.New(rand.NewPCG(seed, 1)))}
 		before, after := sideOf(t, texts[0], listed), sideOf(t, texts[1], listed)
 		var c comparison
-		c.before, _ = compile(before)
-		c.after, _ = compile(after)
+		c.before, _ = compile(before, nil)
+		c.after, _ = compile(after, nil)
 		var want []string
 		for _, h := range c.holders() {
 			had, has := listedFor(c.before, h), listedFor(c.after, h)

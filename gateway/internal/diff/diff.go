@@ -8,6 +8,7 @@ package diff
 import (
 	"context"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -54,10 +55,10 @@ type Report struct {
 func Compare(ctx context.Context, before, after Side, options Options) (*Report, error) {
 	c := &comparison{tenants: options.Tenants}
 	var err error
-	if c.before, err = compile(before); err != nil {
+	if c.before, err = compile(before, nil); err != nil {
 		return nil, err
 	}
-	if c.after, err = compile(after); err != nil {
+	if c.after, err = compile(after, c.before); err != nil {
 		return nil, err
 	}
 	changes := config.Changes(before.withKeysUnlike(after), after.withKeysUnlike(before))
@@ -147,8 +148,28 @@ type side struct {
 	labelled    labelled
 }
 
-func compile(given Side) (*side, error) {
-	preview, err := snapshot.Preview(given.Config, given.Listings)
+// hasCatalogOf reports whether two sides list the same tools under the same names.
+func (s Side) hasCatalogOf(other Side) bool {
+	return s.Config.MaxNameLength == other.Config.MaxNameLength && maps.Equal(s.Listings, other.Listings) &&
+		reflect.DeepEqual(s.Config.Servers, other.Config.Servers)
+}
+
+// previewOf borrows the catalog of the other side if it can, since building one is most of the work.
+func previewOf(given Side, other *side) (*snapshot.Snapshot, error) {
+	if other == nil || !given.hasCatalogOf(other.Side) {
+		return snapshot.Preview(given.Config, given.Listings)
+	}
+	s, err := snapshot.Preview(given.Config, nil)
+	if err != nil {
+		return nil, err
+	}
+	s.Sources, s.Shared = other.preview.Sources, other.preview.Shared
+	return s, nil
+}
+
+// compile takes the other side, if that has been compiled.
+func compile(given Side, other *side) (*side, error) {
+	preview, err := previewOf(given, other)
 	if err != nil {
 		return nil, err
 	}
