@@ -148,13 +148,17 @@ func (u Update) removesTenant() bool {
 func (b *base) applicable(u Update) (p *Patch, disagreements []string) {
 	n := b.entry(u.Place)
 	if u.removesTenant() && n != nil && n.Digest() != u.Patch.Was {
-		disagreements = []string{"the file's tenant has changed, but stays removed; reset the update to serve it"}
+		disagreements = []string{staysRemovedAt("tenant")}
 	}
 	if u.closed || u.removesTenant() {
 		return u.Patch, disagreements
 	}
 	p = u.Patch.replaceOvertaken(n, u.path(), b.read, func(part *Patch, n *tree.Node, path []string) *Patch {
 		at := strings.Join(path, ".")
+		if part.staysRemoved(n, path) {
+			disagreements = append(disagreements, staysRemovedAt(at))
+			return part
+		}
 		if left := part.narrowing(n); left != nil {
 			disagreements = append(disagreements, overtakenAt(at)+", but for the patterns by which the update restricts it")
 			return left
@@ -171,6 +175,10 @@ func (b *base) applicable(u Update) (p *Patch, disagreements []string) {
 	return p, slices.Compact(disagreements)
 }
 
+func staysRemovedAt(path string) string {
+	return fmt.Sprintf("the file's %s has changed, but stays removed; reset the update to serve it", path)
+}
+
 func overtakenAt(path string) string {
 	return fmt.Sprintf("the file has changed or lost %s since it was updated, so the file applies there", path)
 }
@@ -181,7 +189,10 @@ func (b *base) endOvertaken(u Update) Update {
 		return u
 	}
 	u.Committed = u.Committed || b.commits(u)
-	end := func(part *Patch, n *tree.Node, _ []string) *Patch {
+	end := func(part *Patch, n *tree.Node, path []string) *Patch {
+		if part.staysRemoved(n, path) {
+			return part
+		}
 		part = new(*part)
 		// Once the file restricts as the update does, the file can also lift that.
 		part.Withdrawn, part.Marked = part.stillWithdrawn(n), part.stillMarked(n)

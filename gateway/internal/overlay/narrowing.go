@@ -11,16 +11,23 @@ import (
 
 // An allow list is patched as a whole, and the file wins once it changes that list. But an edit of one
 // pattern must not give back another that an operator has taken away. This file keeps those away.
-// It does the same for the patterns that an operator has added to a label.
+// It does the same for the patterns that an operator has added to a label, and for what an operator has removed.
 
 // isGrant reports whether a path is that of a group or a scope, which may be written as its allow list alone.
 func isGrant(path []string) bool {
 	return len(path) == 4 && path[0] == tenantsSection && (path[2] == "groups" || path[2] == "scopes")
 }
 
+// staysRemoved reports whether p removes a server, agent, group or scope that the file has had ever since.
+// n is the file's value at path.
+func (p *Patch) staysRemoved(n *tree.Node, path []string) bool {
+	isEntry := len(path) == 2 && (path[0] == serversSection || path[0] == agentsSection)
+	return p.Remove && p.Ended.IsZero() && n != nil && (isEntry || isGrant(path))
+}
+
 func isAllowList(path []string) bool {
 	key := path[len(path)-1]
-	return isGrant(path) || path[0] == tenantsSection && key == "allow" || path[0] == "agents" && key == "tools"
+	return isGrant(path) || path[0] == tenantsSection && key == "allow" || path[0] == agentsSection && key == "tools"
 }
 
 // longForm returns a group or scope that is only a list as a mapping.

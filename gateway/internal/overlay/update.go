@@ -14,6 +14,7 @@ import (
 const (
 	serversSection = "mcpServers"
 	tenantsSection = "tenants"
+	agentsSection  = "agents"
 	denySection    = "deny"
 	labelsSection  = "labels"
 )

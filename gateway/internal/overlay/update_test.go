@@ -110,7 +110,10 @@ func TestLaterEditOfTheFileAppliesOrIsReported(t *testing.T) {
 		{"new tenant", "tenants: {z: {allow: []}}", "tenants a", `{"allow":["*"]}`, tenant("allow: [a]"), `{"allow":["a"]}`, true},
 		{"lost tenant", tenant("allow: []"), "tenants a", `{"allow":["*"]}`, "tenants: {z: {allow: []}}", `null`, true},
 		{"removed tenant", tenant("allow: []"), "tenants a", `null`, tenant("allow: [a]"), `null`, true},
-		{"removed agent", "agents: {a: {tools: []}}", "agents a", `null`, "agents: {a: {tools: [b]}}", `{"tools":["b"]}`, true},
+		{"removed agent", "agents: {a: {tools: []}}", "agents a", `null`, "agents: {a: {tools: [b]}}", `null`, true},
+		{"removed server", "mcpServers: {a: 'https://a.test/1'}", "mcpServers a", `null`, "mcpServers: {a: 'https://a.test/2'}", `null`, true},
+		{"removed group", tenant("allow: [], groups: {g: [a], h: [a]}"), "tenants a", `{"allow":[],"groups":{"g":["a"]}}`,
+			tenant("allow: [], groups: {g: [a], h: [a, b]}"), `{"allow":[],"groups":{"g":["a"]}}`, true},
 		{"removed user", tenant("allow: [], users: [{name: u, password_hash: " + hash + "}]"), "tenants a", `{"allow":[]}`,
 			tenant("allow: [], users: [{name: u, read_only: true, password_hash: " + hash + "}]"), `{"allow":[],"users":[]}`, false},
 	} {
@@ -149,6 +152,22 @@ func TestWithdrawnPatternStaysOutUntilTheFileHasDroppedIt(t *testing.T) {
 		u = baseOf(next, nil).endOvertaken(u)
 		if got := baseOf(next, []Update{u}).updated(at).Child("tools").JSON(false); string(got) != step[1] {
 			t.Errorf("under %s: got %s, want %s", step[0], got, step[1])
+		}
+	}
+}
+
+func TestRemovedEntryStaysOutUntilTheFileHasDroppedIt(t *testing.T) {
+	at := Place{"agents", "a"}
+	file := func(agents string) *config.Config { return mustParse(t, "g.yaml", "agents: {"+agents+"}") }
+	u, _ := propose(file("a: {tools: [a]}"), at, []byte("null"))
+	for _, step := range []struct {
+		agents string
+		served bool
+	}{{"a: {tools: [b]}", false}, {"a: {tools: [a]}", false}, {"", false}, {"a: {tools: [a]}", true}} {
+		next := file(step.agents)
+		u = baseOf(next, nil).endOvertaken(u)
+		if served := baseOf(next, []Update{u}).updated(at) != nil; served != step.served {
+			t.Errorf("under {%s}: served is %v", step.agents, served)
 		}
 	}
 }
