@@ -49,6 +49,7 @@ test-all:
 	scripts/setup.sh compiler servers node-packages namespaces python browser login deploy
 	$(GOTEST) -race -tags node,browser,deploy ./...
 	$(GOTEST) ./internal/socket # the race detector replaces its system calls
+	$(GOTEST) -tags browser -run FiftyThousandTools ./e2e # it has a tenth of the tools under the race detector
 	$(GOTEST) -tags purego ./internal/wire # as on processors without AVX2
 
 # Apart from the other tests because buildah needs root to run an image as another user.
