@@ -59,7 +59,7 @@ func Take(ctx context.Context, cfg *config.Config) (*Backup, error) {
 	return b, nil
 }
 
-// CheckPlace refuses a path at which a confined server could read a backup. It passes "".
+// CheckPlace refuses a path at which a confined server or a pack could read a backup. It passes "".
 func CheckPlace(cfg *config.Config, path string) error {
 	absolute, err := filepath.Abs(path)
 	if path == "" || err != nil {

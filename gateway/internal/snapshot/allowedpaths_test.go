@@ -41,3 +41,17 @@ func TestPackGivesTenantsNoneOfTheGatewaysFiles(t *testing.T) {
 		}
 	}
 }
+
+func TestPackIsAReaderOfItsFolders(t *testing.T) {
+	dir := t.TempDir()
+	check.OK(t, os.Mkdir(filepath.Join(dir, "share"), 0o700))
+	check.OK(t, os.Symlink("share", filepath.Join(dir, "link")))
+	path := filepath.Join(dir, "gateway.yaml")
+	text := "mcpServers: {files: {builtin: filesystem, allowed_paths: [./share]}}\ntenants: {a: {allow: [files__readFile]}}"
+	check.OK(t, os.WriteFile(path, []byte(text), 0o600))
+	cfg, _, err := config.Load(path, config.Options{})
+	check.OK(t, err)
+	for folder, want := range map[string]string{"share": "files", "share/old": "files", "link": "files", ".": "", "shared": ""} {
+		check.Equal(t, "the reader of "+folder, snapshot.ReaderOf(cfg, filepath.Join(dir, folder)), want)
+	}
+}

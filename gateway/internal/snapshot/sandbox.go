@@ -46,10 +46,15 @@ func (m *Manager) newLauncher(server config.Server, cfg *config.Config, log *slo
 	return sandbox.NewLauncher(server, cfg.SandboxOf(&server), host)
 }
 
-// ReaderOf returns the name of a confined server that could read a new file in a folder, or "".
+// ReaderOf returns the name of a confined server, or of a pack that serves tenants, that could read a new file in
+// a folder. It returns "" if there is none.
 func ReaderOf(cfg *config.Config, folder string) string {
 	host := sandbox.Host{Log: slog.New(slog.DiscardHandler), Protected: guard(cfg).protected}
 	for _, server := range cfg.Servers {
+		holdsFolder := func(allowed string) bool { return grants.Within(grants.Real(folder), grants.Real(allowed)) }
+		if len(cfg.Tenants) > 0 && slices.ContainsFunc(server.Pack.AllowedPaths, holdsFolder) {
+			return server.Name
+		}
 		if sandbox.NewLauncher(server, cfg.SandboxOf(&server), host).MayRead(folder) {
 			return server.Name
 		}
