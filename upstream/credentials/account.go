@@ -125,8 +125,15 @@ func (s *Server) accepts(made tie, g grant) bool {
 func (s *Server) account(ctx context.Context, user string) (*account, error) {
 	vault, key := s.host.Vault, s.keyOf(user)
 	a, stored, err := read[account](ctx, vault, accounts, key)
-	if a == nil || !s.accepts(a.tie, a.Grant) {
+	if a == nil {
 		return nil, err
+	}
+	if !s.accepts(a.tie, a.Grant) {
+		s.warnOfTie.Do(func() {
+			s.log.Warn("users must connect again, since the server's program, addresses or credentials have changed; " +
+				"undoing the change brings their accounts back")
+		})
+		return nil, nil
 	}
 	// An earlier record is tied to the addresses that it is first used with.
 	isUntied := a.Addresses == nil && s.config.Command != ""

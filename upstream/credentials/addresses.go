@@ -64,7 +64,8 @@ func addressesIn(setting, value string, mayBeImage bool) (found []string) {
 			name, word = parts[1], parts[2]
 		}
 		address := addressIn(word, mayBeImage)
-		if address == "" && addressSetting.MatchString(name) {
+		isVersion := strings.HasPrefix(word, "=") // as in mcp-server==1.4.2
+		if address == "" && !isVersion && addressSetting.MatchString(name) {
 			address = word
 		}
 		if address != "" {

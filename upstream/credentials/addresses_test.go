@@ -1,6 +1,7 @@
 package credentials
 
 import (
+	"log/slog"
 	"strings"
 	"testing"
 	"time"
@@ -53,6 +54,8 @@ func TestAccountDoesNotFollowACommandToAnotherAddress(t *testing.T) {
 		{"ssh me@a.example serve", "ssh me@a.example serve -v", "ssh me@b.example serve"},
 		{"docker run -e API=https://a:1 r:1", "docker run -e API=https://a:1 r:2", "docker run -e API=https://a:2 r:1"},
 		{"uvx git+https://a/r@v1", "uvx git+https://a/r@v2", "uvx git+https://a/r@v1 https://b"},
+		{"uvx mcp-server==1.0", "uvx mcp-server==1.1", "uvx mcp-server==1.0 --server=b"},
+		{"uvx --from=a-proxy==1.0 r", "uvx --from=a-proxy==1.1 r", "uvx --from=a-proxy==1.0 r --proxy b"},
 		{"API=https://a npx r", "API=https://a LOG=debug npx r", "API=https://b npx r"},
 		{"API=https://a npx r", "API=https://a NO_PROXY=c.example npx r", "APO=https://a npx r"},
 		{"GITLAB=a.example npx r", "GITLAB=a.example NOTES=${callerDir}/notes.json npx r", "npx r"},
@@ -83,4 +86,18 @@ func TestAccountStoredWithoutAddressesOpensAndIsThenTied(t *testing.T) {
 	check.Equal(t, "it opens", hasAccount(t, first), true)
 	check.Equal(t, "it opens for another host", hasAccount(t, commandOn(vault, "npx mcp-remote https://b")), false)
 	check.Equal(t, "it opens again", hasAccount(t, first), true)
+}
+
+func TestLogSaysOnceThatAccountsAreLeftBehind(t *testing.T) {
+	vault := newTestVault(t)
+	var log strings.Builder
+	moved := commandOn(vault, "npx r https://b")
+	moved.log = slog.New(slog.NewTextHandler(&log, nil))
+	hasAccount(t, moved)
+	check.Equal(t, "the log with no account", log.String(), "")
+
+	check.OK(t, commandOn(vault, "npx r https://a").save(t.Context(), "ann", account{Token: "a-long-enough-key"}, ""))
+	hasAccount(t, moved)
+	hasAccount(t, moved)
+	check.Equal(t, "warnings", strings.Count(log.String(), "users must connect again"), 1)
 }

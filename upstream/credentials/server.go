@@ -28,6 +28,8 @@ type Server struct {
 	log       *slog.Logger
 	// addresses are those that its users' accounts are tied to.
 	addresses string
+	// warnOfTie says once that the config has left accounts behind.
+	warnOfTie sync.Once
 	// public reads what the server lists with no account. It is nil unless users connect their own.
 	// For HTTP tools it is the tools themselves, and toolCallers holds each caller's credentials.
 	public      upstream.Upstream
