@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -50,7 +51,7 @@ func npx(c *process.Command) *Package {
 		common := []string{"--prefix", folder, "--no-audit", "--no-fund", "--no-update-notifier", "--install-links"}
 		// The operator's settings may hold a token for a registry, so no script of the package's runs beside them.
 		fetch := Step{
-			Program: npm, Dir: folder, Read: slices.Concat(local, inHome(".npmrc")),
+			Program: npm, Dir: folder, Read: slices.Concat(local, npmFiles()),
 			Args: slices.Concat([]string{"install", "--ignore-scripts"}, common, npmSettings(c), flags, wanted),
 		}
 		if _, err := run(fetch); err != nil {
@@ -67,6 +68,22 @@ func npx(c *process.Command) *Package {
 		Name: strings.Join(specs, " "), Args: rest[1:],
 		identity: slices.Concat(wanted, flags, []string{program}), maxAge: ageFor(specs), install: install,
 	}
+}
+
+// npmTLSFile matches "cafile=/path" and, as set for one registry, "//host/:certfile=/path".
+var npmTLSFile = regexp.MustCompile(`(?m)^[ \t]*(?://\S*:)?(?:ca|cert|key)file[ \t]*=[ \t]*["']?(/[^"'\r\n;#]*)`)
+
+// npmFiles returns the operator's settings, and the certificates that they name. If npm may not read its cafile, it
+// exits without a word.
+func npmFiles() (files []string) {
+	for _, file := range inHome(".npmrc") {
+		files = append(files, file)
+		settings, _ := os.ReadFile(file) // there may be none
+		for _, match := range npmTLSFile.FindAllStringSubmatch(string(settings), -1) {
+			files = append(files, filepath.Clean(strings.TrimSpace(match[1])))
+		}
+	}
+	return files
 }
 
 func npmSettings(c *process.Command) []string {
