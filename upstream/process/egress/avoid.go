@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -51,7 +52,8 @@ func (s *Services) AddStore(addresses []string, usualPorts ...string) {
 }
 
 // Avoid returns a check that refuses some services, and the clouds' metadata services. Naming a host exempts it from
-// all but Addresses. It looks a name up only for a connection to a port that is refused.
+// all but Addresses, though a public name never stands for a metadata service. It looks a name up only for
+// a connection to a port that is refused.
 func Avoid(services func() Services, named []Named) func(netip.AddrPort) bool {
 	return func(to netip.AddrPort) bool {
 		own := services()
@@ -62,7 +64,9 @@ func Avoid(services func() Services, named []Named) func(netip.AddrPort) bool {
 			return false
 		case own.hasLocalServer(to):
 			return isNamed(named, to.Addr(), port)
-		case slices.Contains(own.Ports, port), slices.Contains(metadataServices, to.Addr()) && port != dnsPort:
+		case slices.Contains(metadataServices, to.Addr()) && port != dnsPort:
+			return isNamed(slices.DeleteFunc(slices.Clone(named), isPublicName), to.Addr(), port, "")
+		case slices.Contains(own.Ports, port):
 			return isNamed(named, to.Addr(), port, "")
 		}
 		return true
@@ -90,6 +94,14 @@ func (s *Services) hasLocalServer(to netip.AddrPort) bool {
 		found, _ := hasAddress(host, to.Addr()) // this machine's own names need no resolver
 		return found
 	})
+}
+
+// isPublicName reports a name whose owner, who may have written the server, can give it any address. The clouds' own
+// names are those such as "metadata" and "metadata.google.internal".
+func isPublicName(n Named) bool {
+	name := strings.ToLower(strings.TrimSuffix(n.Host, "."))
+	_, notIP := netip.ParseAddr(name)
+	return notIP != nil && strings.Contains(name, ".") && !strings.HasSuffix(name, ".internal") && name != "metadata.goog"
 }
 
 // isNamed reports whether an address is named with one of some ports.

@@ -32,3 +32,12 @@ func TestMetadataAndLocalServersAreRefusedUnlessNamed(t *testing.T) {
 		check.Equal(t, c.to+" with "+c.arg, mayConnect(netip.MustParseAddrPort(c.to)), c.want)
 	}
 }
+
+func TestPublicNameNeverStandsForAMetadataService(t *testing.T) {
+	for host, want := range map[string]bool{
+		"api.vendor.example": true, "internal.vendor.example.": true, "*.vendor.example": true,
+		"192.0.2.1": false, "2001:db8::1": false, "metadata": false, "Metadata.Cloud.Internal.": false,
+	} {
+		check.Equal(t, host+" is public", isPublicName(Named{Host: host}), want)
+	}
+}
