@@ -93,11 +93,27 @@ func TestCommittedSecretsAndRemovalsDisagreeWithNothing(t *testing.T) {
 	file := committed(t, fmt.Sprintf(servers, up, ""), do.must(t, "config_export", "{}"))
 	kit.Lacks(t, file, "hush")
 
+	kit.MustReload(t, g, "%s", strings.Replace(file, "${MCP_UP_HEADERS_X_KEY}", "another", 1))
+	kit.Contains(t, skipped(t, do), "mcpServers.up.headers")
 	kit.MustReload(t, g, "%s", file)
 	kit.Equal(t, "skipped", skipped(t, do), "")
 	kit.Equal(t, "the export", do.must(t, "config_export", "{}"), `{"places":[],"yaml":"","remove":[],"variables":[],"notes":[]}`)
-	kit.MustReload(t, g, "%s", strings.Replace(file, "${MCP_UP_HEADERS_X_KEY}", "another", 1))
-	kit.Contains(t, skipped(t, do), "mcpServers.up.headers")
+}
+
+func TestEditOfACommittedExportDisagreesWithNothing(t *testing.T) {
+	t.Parallel()
+	file := fmt.Sprintf(kit.OneServer+kit.NamedKeys+kit.WithAdmin, kit.Serve(t, kit.Mock{}))
+	g := kit.Start(t, "%s", file)
+	do := apiFace(t, g)
+	key := addTenant(t, do, "first")[0]
+	do.must(t, "config_update", `{"section":"max_body","value":"2MiB"}`)
+	file = committed(t, file, do.must(t, "config_export", "{}"))
+	kit.MustReload(t, g, "%s", file)
+
+	kit.MustReload(t, g, "%s", strings.NewReplacer("up__echo", "up__ask", "2MiB", "3MiB").Replace(file))
+	kit.Equal(t, "skipped", skipped(t, do), "")
+	kit.Equal(t, "max_body", do.must(t, "config_get", `{"section":"max_body"}`).Get("value").Text(), "3MiB")
+	kit.Equal(t, "the key", kit.StatusWith(t, g, key), 200)
 }
 
 // addTenant adds the tenant "fresh" with some stored keys, and returns those.

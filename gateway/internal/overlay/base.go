@@ -163,7 +163,7 @@ func (b *base) applicable(u Update) (p *Patch, disagreements []string) {
 			disagreements = append(disagreements, overtakenAt(at)+", but for the patterns by which the update restricts it")
 			return left
 		}
-		if !part.isMetBy(n, path) && !slices.Contains(b.gone[u.Name], at) {
+		if !part.Met && !part.isMetBy(n, path) && !slices.Contains(b.gone[u.Name], at) {
 			disagreements = append(disagreements, overtakenAt(at))
 		}
 		return nil
@@ -196,6 +196,7 @@ func (b *base) endOvertaken(u Update) Update {
 		part = new(*part)
 		// Once the file restricts as the update does, the file can also lift that.
 		part.Withdrawn, part.Marked = part.stillWithdrawn(n), part.stillMarked(n)
+		part.Met = part.Met || part.isMetBy(n, path)
 		if part.Ended.IsZero() {
 			part.Ended = b.read
 		}

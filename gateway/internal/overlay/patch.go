@@ -29,6 +29,8 @@ type Patch struct {
 	// Ended is when a file was read that had overtaken it. It applies to no file read since,
 	// so that an edit which goes back to the earlier text counts like any other.
 	Ended time.Time `json:"ended,omitzero"`
+	// Met reports that a file has said the same, so that no later edit disagrees with it.
+	Met bool `json:"met,omitzero"`
 }
 
 func listsCallers(key string) bool { return key == "keys" || key == "users" }
