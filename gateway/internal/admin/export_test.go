@@ -146,12 +146,33 @@ func TestStoredKeysPassToTheFileWithTheirTenant(t *testing.T) {
 	restart(withTenant)
 	kit.Equal(t, "after the commit", statuses(), "[200 401]")
 	do.must(t, "config_undo", "{}")
-	do.must(t, "config_update", "%s", edited(t, do, "tenants", "fresh", "up__echo", "up__hold"))
+	do.must(t, "config_update", "%s", edited(t, do, "tenants", "fresh", "up__ask", "up__hold"))
 	restart(strings.Replace(withTenant, "up__echo", "up__*", 1))
 	kit.Equal(t, "after an undo, an update and an edit", statuses(), "[200 200]")
 	restart(file)
 	addTenant(t, do)
 	kit.Equal(t, "in a later tenant of that name", statuses(), "[401 401]")
+}
+
+func TestCommitOfAnOlderExportGivesNothingBack(t *testing.T) {
+	t.Parallel()
+	file := fmt.Sprintf(kit.OneServer+kit.NamedKeys+kit.WithAdmin, kit.Serve(t, kit.Mock{}))
+	g := kit.Start(t, "%s", file)
+	do := apiFace(t, g)
+	key := addTenant(t, do, "first")[0]
+	file = committed(t, file, do.must(t, "config_export", "{}"))
+	do.must(t, "config_update", "%s", edited(t, do, "tenants", "fresh", `["up__echo"]`, `["up__echo"],"deny":["up__echo"]`))
+
+	kit.MustReload(t, g, "%s", file)
+	kit.Lacks(t, kit.Post(t, g.URL, kit.ListTools, "X-API-Key", key).HasStatus(200).JSON, "up__echo")
+	kit.Equal(t, "skipped", skipped(t, do), "")
+	export := do.must(t, "config_export", "{}")
+	kit.Equal(t, "the next export", export.Get("yaml").Text(), "tenants:\n  fresh:\n    deny:\n      - up__echo\n")
+
+	kit.MustReload(t, g, "%s", committed(t, file, export))
+	kit.Equal(t, "places", do.must(t, "config_export", "{}").Get("places"), "[]")
+	kit.MustReload(t, g, "%s", file)
+	kit.Works(t, g.Connect(kit.As{Key: key}))
 }
 
 func TestStoredKeysDoNotPassToANamesakeOfTheirTenant(t *testing.T) {

@@ -153,11 +153,15 @@ func (b *base) applicable(u Update) (p *Patch, disagreements []string) {
 	if u.closed || u.removesTenant() {
 		return u.Patch, disagreements
 	}
-	p = u.Patch.replaceOvertaken(n, u.path(), b.read, func(part *Patch, n *tree.Node, path []string) *Patch {
+	var whatIsLeft onOvertaken
+	whatIsLeft = func(part *Patch, n *tree.Node, path []string) *Patch {
 		at := strings.Join(path, ".")
 		if part.staysRemoved(n, path) {
 			disagreements = append(disagreements, staysRemovedAt(at))
 			return part
+		}
+		if rest := part.rest(n, path); rest != nil {
+			return rest.replaceOvertaken(n, path, b.read, whatIsLeft)
 		}
 		if left := part.narrowing(n); left != nil {
 			disagreements = append(disagreements, overtakenAt(at)+", but for the patterns by which the update restricts it")
@@ -167,7 +171,8 @@ func (b *base) applicable(u Update) (p *Patch, disagreements []string) {
 			disagreements = append(disagreements, overtakenAt(at))
 		}
 		return nil
-	})
+	}
+	p = u.Patch.replaceOvertaken(n, u.path(), b.read, whatIsLeft)
 	for _, path := range u.EndedKeys {
 		disagreements = append(disagreements, overtakenAt(path))
 	}
@@ -189,11 +194,13 @@ func (b *base) endOvertaken(u Update) Update {
 		return u
 	}
 	u.Committed = u.Committed || b.commits(u)
-	end := func(part *Patch, n *tree.Node, path []string) *Patch {
+	var end onOvertaken
+	end = func(part *Patch, n *tree.Node, path []string) *Patch {
 		if part.staysRemoved(n, path) {
 			return part
 		}
 		part = new(*part)
+		part.Rest = part.rest(n, path).replaceOvertaken(n, path, b.read, end)
 		// Once the file restricts as the update does, the file can also lift that.
 		part.Withdrawn, part.Marked = part.stillWithdrawn(n), part.stillMarked(n)
 		part.Met = part.Met || part.isMetBy(n, path)

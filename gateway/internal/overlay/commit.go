@@ -8,15 +8,16 @@ import (
 )
 
 // An operator commits an export to the file. The file then overtakes the updates, which is no conflict.
-// This file tells such an edit from one that only happens to touch the same place.
+// This file tells such an edit from one that only happens to touch the same place, and keeps what has
+// changed since the export was made.
 
-// maxEarlier bounds the earlier values of a tenant by which its export is known.
+// maxEarlier bounds the earlier values at one path by which an export is known.
 const maxEarlier = 100
 
 // isMetBy reports whether n, the file's value at path, is what p asks for.
 func (p *Patch) isMetBy(n *tree.Node, path []string) bool {
 	if p.Members == nil {
-		return standsFor(n, p.apply(n, ""), path)
+		return withVariablesOf(n, p.apply(n, ""), path).Digest() == n.Digest()
 	}
 	// Taking its last member out of a mapping leaves nothing, or an empty key.
 	n = p.shaped(n, path)
@@ -32,59 +33,100 @@ func (p *Patch) isMetBy(n *tree.Node, path []string) bool {
 	return true
 }
 
-// standsFor reports whether the file has a value, but perhaps for variables in place of its secrets.
-func standsFor(inFile, value *tree.Node, path []string) bool {
-	if inFile == nil || value == nil {
-		return inFile == value
+// withVariablesOf returns value with the variables that the file has in place of its secrets.
+func withVariablesOf(inFile, value *tree.Node, path []string) *tree.Node {
+	if inFile == nil || value == nil || inFile.Kind != value.Kind {
+		return value
 	}
-	if inFile.Kind != value.Kind || len(inFile.Children) != len(value.Children) {
-		return false
+	merged := *value
+	if hasVariable(inFile.Text) && maskText(value.Text, path) != value.Text {
+		merged.Text = inFile.Text
 	}
+	merged.Children = nil
 	for i, member := range value.Children {
-		other := inFile.Children[i]
-		if value.Kind == tree.Mapping {
+		var other *tree.Node
+		switch {
+		case value.Kind == tree.Mapping:
 			other = inFile.Child(member.Key)
+		case i < len(inFile.Children) && label(value, member) == label(value, inFile.Children[i]):
+			other = inFile.Children[i]
 		}
-		if !standsFor(other, member, below(path, value, member)) {
-			return false
-		}
+		merged.Children = append(merged.Children, withVariablesOf(other, member, below(path, value, member)))
 	}
-	return inFile.Text == value.Text || hasVariable(inFile.Text) && maskText(value.Text, path) != value.Text
+	return &merged
+}
+
+// exportDigest is the same for the value at a path and for its export.
+func exportDigest(n *tree.Node, path []string) string {
+	if keys := partsOf(n)["keys"]; keys != nil && keys.Kind == tree.List && len(keys.Children) == 0 {
+		n = n.With("keys", nil)
+	}
+	return withoutSecrets(n, path).Digest()
+}
+
+// withoutSecrets returns n with one text for each secret, and for each variable that may stand for one.
+func withoutSecrets(n *tree.Node, path []string) *tree.Node {
+	if n == nil {
+		return nil
+	}
+	blank := *n
+	if hasVariable(n.Text) || maskText(n.Text, path) != n.Text {
+		blank.Text = Mask
+	}
+	blank.Children = nil
+	for _, member := range n.Children {
+		blank.Children = append(blank.Children, withoutSecrets(member, below(path, n, member)))
+	}
+	return &blank
+}
+
+// succeeding returns u with what the present update of its place knows. A value may change again while its
+// export waits to be merged.
+func (b *base) succeeding(u Update) Update {
+	old := u.in(b.updates)
+	inForce, _ := b.applicable(old)
+	u.Patch = u.Patch.succeeding(inForce, u.path())
+	if u.addsTenant() && old.addsTenant() && b.updated(u.Place) != nil {
+		u.Committed = old.Committed
+	}
+	return u
+}
+
+// succeeding returns a copy of p in which each value notes the earlier ones, up to that which old gives it.
+func (p *Patch) succeeding(old *Patch, path []string) *Patch {
+	if p == nil || old == nil || (p.Members == nil) != (old.Members == nil) {
+		return p
+	}
+	if p.Members != nil {
+		members := map[string]*Patch{}
+		for id, member := range p.Members {
+			members[id] = member.succeeding(old.Members[id], p.pathTo(path, id))
+		}
+		return p.withMembers(members)
+	}
+	own := exportDigest(p.apply(nil, ""), path)
+	others := slices.DeleteFunc(old.exportDigests(path), func(digest string) bool { return digest == own })
+	p = new(*p)
+	p.Earlier = last(others, maxEarlier)
+	return p
+}
+
+// exportDigests returns the digest of each value that updates have given to the path of p, which has no members.
+func (p *Patch) exportDigests(path []string) []string {
+	return append(slices.Clone(p.Earlier), exportDigest(p.apply(nil, ""), path))
+}
+
+// rest returns what p has changed since the export that the file's value n came from, or nil.
+func (p *Patch) rest(n *tree.Node, path []string) *Patch {
+	if !p.Ended.IsZero() || len(p.Earlier) == 0 || !slices.Contains(p.Earlier, exportDigest(n, path)) {
+		return p.Rest
+	}
+	return patchOf(path, n, withVariablesOf(n, p.apply(nil, path[len(path)-1]), path))
 }
 
 // addsTenant reports whether u was made for a file that lacked its tenant.
 func (u Update) addsTenant() bool {
 	return u.Section == tenantsSection && u.Patch != nil && u.Patch.Set != "" && u.Patch.Was == ""
-}
-
-// exportDigest is the same for a tenant and for its export.
-func exportDigest(tenant *tree.Node) string {
-	users := slices.Clone(itemsOf(tenant, "users"))
-	for i, user := range users {
-		users[i] = user.With("password_hash", nil)
-	}
-	if len(itemsOf(tenant, "keys")) == 0 {
-		tenant = tenant.With("keys", nil)
-	}
-	return withItems(tenant, "users", users).Digest()
-}
-
-// exportDigests returns the digest of each value that the tenant which u adds has had.
-func (u Update) exportDigests() []string {
-	return append(slices.Clip(u.Earlier), exportDigest(u.Patch.apply(nil, u.Name)))
-}
-
-// succeeding returns u with what the present update of its tenant knows. A tenant may change again while its
-// export waits to be merged.
-func (b *base) succeeding(u Update) Update {
-	old := u.in(b.updates)
-	if !u.addsTenant() || !old.addsTenant() || b.updated(u.Place) == nil {
-		return u
-	}
-	own := exportDigest(u.Patch.apply(nil, u.Name))
-	others := slices.DeleteFunc(old.exportDigests(), func(digest string) bool { return digest == own })
-	u.Earlier, u.Committed = last(others, maxEarlier), old.Committed
-	return u
 }
 
 // commits reports whether this file is the first to have the tenant that u adds. Any other tenant of that name
@@ -94,7 +136,7 @@ func (b *base) commits(u Update) bool {
 		return false
 	}
 	n := b.entry(u.Place)
-	return n != nil && slices.Contains(u.exportDigests(), exportDigest(n))
+	return n != nil && slices.Contains(u.Patch.exportDigests(u.path()), exportDigest(n, u.path()))
 }
 
 // committedTenants returns the tenants that an update has added, and that this file or a later one has taken over.

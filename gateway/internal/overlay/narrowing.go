@@ -77,16 +77,6 @@ func coveredBy(patterns []string) func(string) bool {
 	}
 }
 
-// patchOf returns the patch from the file's value at a place to another.
-func patchOf(at Place, inFile, wanted *tree.Node) *Patch {
-	p := diff(inFile, wanted)
-	p.noteWithdrawn(inFile, at.path())
-	if p != nil && at.Section == labelsSection {
-		p.Marked = slices.DeleteFunc(p.marks(), coveredBy(patternsOf(inFile)))
-	}
-	return p
-}
-
 // marks returns the patterns that the patch of a label gives it.
 func (p *Patch) marks() []string {
 	if p == nil {

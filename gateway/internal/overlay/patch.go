@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpgateway/mcp-gateway/config"
 	"github.com/mcpgateway/mcp-gateway/internal/tree"
 )
 
@@ -24,6 +25,8 @@ type Patch struct {
 	// Members changes those of a mapping or, with List, the items of a list.
 	Members map[string]*Patch `json:"members,omitempty"`
 	List    bool              `json:"list,omitzero"`
+	// Named marks the Members of a mapping whose names the user chooses, such as groups.
+	Named bool `json:"named,omitzero"`
 	// Place keeps new members in the order in which they were given.
 	Place int `json:"place,omitzero"`
 	// Ended is when a file was read that had overtaken it. It applies to no file read since,
@@ -31,6 +34,10 @@ type Patch struct {
 	Ended time.Time `json:"ended,omitzero"`
 	// Met reports that a file has said the same, so that no later edit disagrees with it.
 	Met bool `json:"met,omitzero"`
+	// Earlier has the digests of the values that updates gave before. An export may have any of them.
+	Earlier []string `json:"earlier,omitempty"`
+	// Rest applies in its place once it has been ended by a file that had one of those.
+	Rest *Patch `json:"rest,omitempty"`
 }
 
 func listsCallers(key string) bool { return key == "keys" || key == "users" }
@@ -45,6 +52,14 @@ func mergesByItem(key string) bool {
 func orNoItems(n *tree.Node, key string) *tree.Node {
 	if n == nil || n.Kind == tree.Null {
 		return &tree.Node{Kind: tree.List, Key: key}
+	}
+	return n
+}
+
+// orNoEntries does the same for a mapping of named entries.
+func orNoEntries(n *tree.Node, key string) *tree.Node {
+	if n == nil || n.Kind == tree.Null {
+		return &tree.Node{Kind: tree.Mapping, Key: key}
 	}
 	return n
 }
@@ -121,6 +136,34 @@ func diff(before, after *tree.Node) *Patch {
 	return (&Patch{List: is.Kind == tree.List}).withMembers(members)
 }
 
+// patchOf returns the patch from the file's value at a path to another.
+func patchOf(path []string, inFile, wanted *tree.Node) *Patch {
+	p := diff(inFile, wanted).byEntry(inFile, wanted, path)
+	p.noteWithdrawn(inFile, path)
+	if p != nil && path[0] == labelsSection {
+		p.Marked = slices.DeleteFunc(p.marks(), coveredBy(patternsOf(inFile)))
+	}
+	return p
+}
+
+// byEntry makes the difference between two values change named entries one at a time, also the first and the last.
+func (p *Patch) byEntry(before, after *tree.Node, path []string) *Patch {
+	if p == nil || p.List {
+		return p
+	}
+	if config.Keys().At(path...).Member("*") != nil {
+		if entries := diff(orNoEntries(before, ""), orNoEntries(after, "")); entries != nil && entries.Members != nil {
+			entries.Named, entries.Place = !entries.List, p.Place
+			p = entries
+		}
+	}
+	old, now := partsOf(before), partsOf(after)
+	for id, member := range p.Members {
+		p.Members[id] = member.byEntry(old[id], now[id], p.pathTo(path, id))
+	}
+	return p
+}
+
 // withMembers returns a copy of p with those of the members that change something, or nil if none does.
 func (p *Patch) withMembers(members map[string]*Patch) *Patch {
 	maps.DeleteFunc(members, func(_ string, member *Patch) bool { return member == nil })
@@ -137,6 +180,8 @@ func (p *Patch) shaped(n *tree.Node, path []string) *tree.Node {
 	switch {
 	case p.List:
 		return orNoItems(n, path[len(path)-1])
+	case p.Named:
+		return orNoEntries(n, path[len(path)-1])
 	case p.Members != nil && isGrant(path):
 		return longForm(n)
 	}
@@ -192,6 +237,8 @@ func (p *Patch) apply(n *tree.Node, key string) *tree.Node {
 		return n
 	case p.List:
 		n = orNoItems(n, key)
+	case p.Named:
+		n = orNoEntries(n, key)
 	default:
 		n = longForm(n)
 	}
@@ -217,7 +264,7 @@ func (p *Patch) apply(n *tree.Node, key string) *tree.Node {
 			add(id, nil)
 		}
 	}
-	if p.List && len(patched.Children) == 0 {
+	if (p.List || p.Named) && len(patched.Children) == 0 {
 		return nil
 	}
 	return &patched

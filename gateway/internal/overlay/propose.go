@@ -47,7 +47,7 @@ func (b *base) propose(at Place, value []byte) (proposal, error) {
 	if at.Section == serversSection && wanted != nil && movesCredential(given, current, wanted) {
 		return proposal{}, errCredentialMoved
 	}
-	return proposal{update: Update{Place: at, Patch: patchOf(at, b.entry(at), wanted)}}, nil
+	return proposal{update: Update{Place: at, Patch: patchOf(at.path(), b.entry(at), wanted)}}, nil
 }
 
 // parseValue parses the new value of a place. It returns nil for null.

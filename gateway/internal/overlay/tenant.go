@@ -112,7 +112,7 @@ func (b *base) proposeTenant(at Place, given *tree.Node) (proposal, error) {
 
 	// What is revoked is no longer the file's, so it needs no patch, and a user who takes over its name is stored whole.
 	left := newBase(b.file, b.updates, b.keys.With(change.Records)).entry(at)
-	return proposal{update: Update{Place: at, Patch: patchOf(at, left, wanted)}, keys: change}, nil
+	return proposal{update: Update{Place: at, Patch: patchOf(at.path(), left, wanted)}, keys: change}, nil
 }
 
 // splitKeys leaves in a tenant the keys that it has under the same name in configured, and returns the others.

@@ -60,8 +60,6 @@ type Update struct {
 	// EndedKeys are the paths where an edit of the file has ended stored keys of this tenant.
 	// They are kept only to tell the operator.
 	EndedKeys []string `json:"ended_keys,omitempty"`
-	// Earlier has the digests of the earlier values of a tenant that it adds.
-	Earlier []string `json:"earlier,omitempty"`
 	// Committed reports that a file has taken over the tenant that it adds, with the stored keys.
 	Committed bool `json:"committed,omitzero"`
 	// Revoked is read from format 1, and at once moved to the keys.

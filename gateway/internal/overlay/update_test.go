@@ -114,6 +114,14 @@ func TestLaterEditOfTheFileAppliesOrIsReported(t *testing.T) {
 		{"removed server", "mcpServers: {a: 'https://a.test/1'}", "mcpServers a", `null`, "mcpServers: {a: 'https://a.test/2'}", `null`, true},
 		{"removed group", tenant("allow: [], groups: {g: [a], h: [a]}"), "tenants a", `{"allow":[],"groups":{"g":["a"]}}`,
 			tenant("allow: [], groups: {g: [a], h: [a, b]}"), `{"allow":[],"groups":{"g":["a"]}}`, true},
+		{"first group", tenant("allow: []"), "tenants a", `{"allow":[],"groups":{"g":["a"]}}`,
+			tenant("allow: [], groups: {h: [b]}"), `{"allow":[],"groups":{"h":["b"],"g":["a"]}}`, false},
+		{"last scope", tenant("allow: [], scopes: {g: [a]}"), "tenants a", `{"allow":[]}`,
+			tenant("allow: [], scopes: {g: [a], h: [b]}"), `{"allow":[],"scopes":{"h":["b"]}}`, false},
+		{"group beside one that the file drops", tenant("allow: [], groups: {h: [b]}"), "tenants a", `{"allow":[],"groups":{"h":["b"],"g":["a"]}}`,
+			tenant("allow: []"), `{"allow":[],"groups":{"g":["a"]}}`, false},
+		{"first header", "mcpServers: {a: 'https://a.test'}", "mcpServers a", `{"url":"https://a.test","headers":{"G":"1"}}`,
+			"mcpServers: {a: {url: 'https://a.test', headers: {H: '2'}}}", `{"url":"https://a.test","headers":{"H":"********","G":"********"}}`, false},
 		{"removed user", tenant("allow: [], users: [{name: u, password_hash: " + hash + "}]"), "tenants a", `{"allow":[]}`,
 			tenant("allow: [], users: [{name: u, read_only: true, password_hash: " + hash + "}]"), `{"allow":[],"users":[]}`, false},
 	} {
@@ -128,6 +136,50 @@ func TestLaterEditOfTheFileAppliesOrIsReported(t *testing.T) {
 		_, why := later.applicable(p.update)
 		if _, _, err := later.decode(); err != nil || string(shown.Value) != c.want || (len(why) > 0) != c.reported {
 			t.Errorf("%s: got %s, %q, %v; want %s", c.name, shown.Value, why, err, c.want)
+		}
+	}
+}
+
+func TestChangeAfterAnExportOutlivesItsCommitAndLaterEdits(t *testing.T) {
+	tenant := func(members string) string { return "tenants: {z: {allow: []}, a: {" + members + "}}" }
+	for _, c := range []struct{ name, file, at, exported, changed, committed, edited, want string }{
+		{"added tenant", "tenants: {z: {allow: []}}", "tenants a", `{"allow":["a*"]}`, `{"allow":["a*"],"deny":["ab"]}`,
+			tenant("allow: ['a*']"), tenant("allow: ['a*', c]"), `{"allow":["a*","c"],"deny":["ab"]}`},
+		{"added server", "{}", "mcpServers a", `{"url":"https://a.test","headers":{"K":"hush"}}`, `{"url":"https://a.test","headers":{"K":"********"},"disabled":true}`,
+			"mcpServers: {a: {url: 'https://a.test', headers: {K: '${TOKEN}'}}}", "mcpServers: {a: {url: 'https://b.test', headers: {K: '${TOKEN}'}}}",
+			`{"url":"https://b.test","headers":{"K":"${TOKEN}"},"disabled":true}`},
+		{"added group", tenant("allow: []"), "tenants a", `{"allow":[],"groups":{"g":["a*"]}}`, `{"allow":[],"groups":{"g":{"allow":["a*"],"deny":["ab"]}}}`,
+			tenant("allow: [], groups: {g: ['a*']}"), tenant("allow: [], groups: {g: ['a*', c]}"), `{"allow":[],"groups":{"g":{"allow":["a*","c"],"deny":["ab"]}}}`},
+		{"pattern taken back", tenant("allow: [a]"), "tenants a", `{"allow":["a","b","c"]}`, `{"allow":["a","b"]}`,
+			tenant("allow: [a, b, c]"), tenant("allow: [a, b, c], read_only: true"), `{"allow":["a","b"],"read_only":true}`},
+		{"lower quota", tenant("allow: []"), "tenants a", `{"allow":[],"daily_quota":9}`, `{"allow":[],"daily_quota":5}`,
+			tenant("allow: [], daily_quota: 9"), tenant("allow: [c], daily_quota: 9"), `{"allow":["c"],"daily_quota":5}`},
+	} {
+		section, name, _ := strings.Cut(c.at, " ")
+		at, first := Place{section, name}, mustParse(t, "g.yaml", c.file)
+		var updates []Update
+		for _, value := range []string{c.exported, c.changed} {
+			b := baseOf(first, updates)
+			p, err := b.propose(at, []byte(value))
+			if err != nil {
+				t.Fatalf("%s: %v", c.name, err)
+			}
+			updates = []Update{b.succeeding(p.update)}
+		}
+		running := exportDigest(baseOf(first, updates).updated(at), at.path())
+		committed, edited := mustParse(t, "g.yaml", c.committed), mustParse(t, "g.yaml", c.edited)
+		ended := []Update{baseOf(committed, nil).endOvertaken(updates[0])}
+		for when, b := range map[string]*base{
+			"as the commit is read": baseOf(committed, updates), "after the commit": baseOf(committed, ended), "on a replica that is behind": baseOf(first, ended),
+		} {
+			if _, why := b.applicable(b.updates[0]); exportDigest(b.updated(at), at.path()) != running || why != nil {
+				t.Errorf("%s, %s: got %s, %q", c.name, when, b.updated(at).JSON(false), why)
+			}
+		}
+		later := baseOf(edited, []Update{baseOf(edited, nil).endOvertaken(ended[0])})
+		shown, _ := later.show(at)
+		if _, _, err := later.decode(); err != nil || string(shown.Value) != c.want {
+			t.Errorf("%s, after an edit: got %s, %v; want %s", c.name, shown.Value, err, c.want)
 		}
 	}
 }
