@@ -10,14 +10,18 @@ import (
 	kit "github.com/mcpgateway/mcp-gateway/e2e/testkit"
 	"github.com/mcpgateway/mcp-gateway/gateway/internal/snapshot"
 	"github.com/mcpgateway/mcp-gateway/internal/testkit/check"
+	"github.com/mcpgateway/mcp-gateway/upstream/process/folders"
 )
 
 func TestPackGivesTenantsNoneOfTheGatewaysFiles(t *testing.T) {
 	dir := t.TempDir()
-	for _, folder := range []string{"etc", "data/callers", "tools", "share"} {
+	for _, folder := range []string{"etc", "data/callers", "tools", "share", "kept/old"} {
 		check.OK(t, os.MkdirAll(filepath.Join(dir, folder), 0o700))
 	}
 	check.OK(t, os.Symlink("etc", filepath.Join(dir, "link")))
+	check.OK(t, os.WriteFile(filepath.Join(dir, "kept/old/state.backup"), []byte(`{"gatewayBackup":2}`), 0o600))
+	check.OK(t, folders.NoteBackups(filepath.Join(dir, "data"), filepath.Join(dir, "kept/old")))
+	check.OK(t, folders.NoteBackups(filepath.Join(dir, "data"), filepath.Join(dir, "share"))) // it has none any more
 	const tenants = "tenants: {a: {allow: ['*'], keys: [{key: " + kit.Ann + "}]}}"
 	for _, c := range []struct{ pack, rest, refused string }{
 		{"filesystem, allowed_paths: [../share]", tenants, ""},
@@ -27,6 +31,7 @@ func TestPackGivesTenantsNoneOfTheGatewaysFiles(t *testing.T) {
 		{"filesystem, allowed_paths: [../share, .], read_only: true", tenants, "gateway.yaml"},
 		{"filesystem, allowed_paths: [../link]", tenants, "gateway.yaml"},
 		{"filesystem, allowed_paths: [../data/callers]", tenants, "data"},
+		{"filesystem, allowed_paths: [../kept], read_only: true", tenants, "state.backup"},
 		{"media, url: 'https://media.example', allowed_paths: [.]", tenants, "gateway.yaml"},
 	} {
 		path := filepath.Join(dir, "etc", "gateway.yaml")

@@ -105,6 +105,12 @@ func checkAllowedPaths(cfg *config.Config) error {
 				request.ReadOnly = append(request.ReadOnly, self)
 			}
 		}
+		dataDir, _ := store.Dir(cfg.DataDir, cfg.Path) // without one, no backup has been noted
+		noted, err := folders.OfBackups(dataDir)
+		if err != nil {
+			return fmt.Errorf("finding the gateway's backups, to keep them from mcpServers.%s: %w", server.Name, err)
+		}
+		request.HideBackups(noted)
 		if asked, own, found := request.Overlap(); found {
 			return fmt.Errorf("mcpServers.%s.allowed_paths: %s would give tenants %s, which the gateway relies on; "+
 				"allow folders that lie apart from it", server.Name, asked, own)
