@@ -34,6 +34,14 @@ var metadataServices = []netip.Addr{
 	netip.MustParseAddr("fd20:ce::254"),    // Google Cloud
 	netip.MustParseAddr("168.63.129.16"),   // Azure
 	netip.MustParseAddr("100.100.100.200"), // Alibaba Cloud
+	netip.MustParseAddr("fd00:100::100:200"),
+	netip.MustParseAddr("192.0.0.192"), // Oracle Cloud
+	netip.MustParseAddr("fd00:c1::a9fe:a9fe"),
+	netip.MustParseAddr("169.254.42.42"), // Scaleway
+	netip.MustParseAddr("fd00:42::42"),
+	netip.MustParseAddr("169.254.0.23"),      // Tencent Cloud
+	netip.MustParseAddr("fd00:a9fe:a9fe::1"), // Akamai
+	netip.MustParseAddr("fe80::a9fe:a9fe"),   // OpenStack
 }
 
 // dnsPort stays open, since some clouds' resolvers have the address of their metadata service.
@@ -101,7 +109,8 @@ func (s *Services) hasLocalServer(to netip.AddrPort) bool {
 func isPublicName(n Named) bool {
 	name := strings.ToLower(strings.TrimSuffix(n.Host, "."))
 	_, notIP := netip.ParseAddr(name)
-	return notIP != nil && strings.Contains(name, ".") && !strings.HasSuffix(name, ".internal") && name != "metadata.goog"
+	isCloudsOwn := strings.HasSuffix(name, ".internal") || name == "metadata.goog" || name == "metadata.tencentyun.com"
+	return notIP != nil && strings.Contains(name, ".") && !isCloudsOwn
 }
 
 // isNamed reports whether an address is named with one of some ports.

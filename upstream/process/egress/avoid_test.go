@@ -18,6 +18,8 @@ func TestMetadataAndLocalServersAreRefusedUnlessNamed(t *testing.T) {
 		{"169.254.169.254:80", "", false},
 		{"[::ffff:169.254.169.254]:80", "", false},
 		{"[fd00:ec2::254]:80", "", false},
+		{"169.254.42.42:80", "", false},
+		{"[fe80::a9fe:a9fe%eth0]:80", "", false},
 		{"169.254.169.254:53", "", true},
 		{"169.254.169.254:80", "GCE_METADATA_HOST=169.254.169.254", true},
 		{"169.254.169.254:80", "AWS_EC2_METADATA_SERVICE_ENDPOINT=http://169.254.169.254", true},
@@ -25,6 +27,8 @@ func TestMetadataAndLocalServersAreRefusedUnlessNamed(t *testing.T) {
 		{"[::1]:9000", "", false},
 		{"127.0.0.1:9000", "DATABASE_HOST=127.0.0.1", false},
 		{"127.0.0.1:9000", "http://127.0.0.1:9000/mcp", true},
+		{"127.0.0.1:9000", "URLS=http://127.0.0.1:9000,http://127.0.0.1:9002", true},
+		{"127.0.0.1:9000", "URLS=http://127.0.0.1:9002,http://127.0.0.1:9000", true},
 		{"127.0.0.1:9001", "", true},
 		{"192.0.2.1:9001", "", true},
 	} {

@@ -17,6 +17,8 @@ type Named struct{ Host, Port string }
 // Only a place that is meant for a host is read. Any other text may be a secret, which must not be looked up.
 var (
 	inURL = regexp.MustCompile(`(\w+)://(?:\S*@)?([\w.,:\[\]-]+)(?:[/?#;\s"']|$)`)
+	// nextURL matches where a list of URLs goes on, unlike a list of hosts within one.
+	nextURL = regexp.MustCompile(`,(\w+://)`)
 	// afterName matches PGHOST=a, --db-host=a, "host=a port=5432", "Server=a;" and {"host": "a"}.
 	afterName = regexp.MustCompile(
 		`(?i)(?:host(?:name)?|server|addr(?:ess)?|endpoint|node)s?"?(?:=|: ?)"?([\w.,:\[\]-]+)(?:[;&\s"']|$)`)
@@ -38,7 +40,7 @@ func NamedBy(server *config.Server) (named []Named) {
 		lists = slices.Clone(server.Sandbox.Network)
 	}
 	for _, text := range texts {
-		for _, m := range inURL.FindAllStringSubmatch(text, -1) {
+		for _, m := range inURL.FindAllStringSubmatch(nextURL.ReplaceAllString(text, " $1"), -1) {
 			if m[1] == "http" || m[1] == "https" { // which name one port, even if they show none
 				m[2] = httpclient.Address(&url.URL{Scheme: m[1], Host: m[2]})
 			}
