@@ -7,8 +7,8 @@ import "time"
 const (
 	// refusalPrice is how many times its cost a refusal takes to pay for. So refusals can take 5% of a processor.
 	refusalPrice = 20
-	// refusalCredit is how far a caller's payments may lag before it waits. It stands for half a second of work.
-	refusalCredit = 10 * time.Second
+	// refusalCredit is how far a caller's payments may lag before it waits. It stands for a tenth of a second of work.
+	refusalCredit = 2 * time.Second
 	// maxRefusalDelay bounds the wait for one refusal.
 	maxRefusalDelay = time.Second
 	// These estimate the cost of receiving and answering a request, which is not measured.

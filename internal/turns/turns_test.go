@@ -135,7 +135,7 @@ func TestRefusalsAreHeldBackOnlyOnceTheyAreALoad(t *testing.T) {
 		s := New()
 		ann := Sender{Tenant: "acme", Caller: "ann"}
 		var delays time.Duration
-		for range 10_000 {
+		for range 3_000 {
 			delays += s.ChargeRefusal(ann, 200)
 		}
 		check.Equal(t, "a burst of small refusals", delays, time.Duration(0))
