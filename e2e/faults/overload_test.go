@@ -94,9 +94,9 @@ func (f flood) test(t *testing.T) {
 	}
 	running.Wait()
 
-	peak := p.peakResident(t)
-	t.Logf("%d clients: %d calls served; %d refused (%v); the other tenant's calls: %v; peak %d MiB resident under a cap of %d",
-		f.clients, loud.of(succeeded), loud.of(busy), &refusals, &quietCalls, peak/mib, memoryCap/mib)
+	peak, files := p.peakResident(t), p.residentFiles(t)
+	t.Logf("%d clients: %d calls served; %d refused (%v); the other tenant's calls: %v; peak %d MiB resident, %d of it files, under a cap of %d",
+		f.clients, loud.of(succeeded), loud.of(busy), &refusals, &quietCalls, peak/mib, files/mib, memoryCap/mib)
 	loud.forbid(t, failed)
 	quiet.forbid(t, failed, busy)
 	if loud.of(succeeded) == 0 || f.refused && loud.of(busy) == 0 {
@@ -110,7 +110,7 @@ func (f flood) test(t *testing.T) {
 	}
 	p.stop(t, syscall.SIGTERM)
 	// The race detector multiplies both memory and time.
-	if *full && (peak > memoryCap || refusals.at(0.5) > time.Second || quietCalls.at(0.5) > 250*time.Millisecond || quietCalls.at(0.99) > 2*time.Second) {
+	if *full && (peak-files > memoryCap || refusals.at(0.5) > time.Second || quietCalls.at(0.5) > 250*time.Millisecond || quietCalls.at(0.99) > 2*time.Second) {
 		t.Error("the gateway went over the cap, or was too slow")
 	}
 }

@@ -75,11 +75,16 @@ func (p *process) liveHeap(t *testing.T) int {
 	return p.metric(t, "go_memstats_next_gc_bytes") / 2 // at the default GOGC
 }
 
-func (p *process) peakResident(t *testing.T) int {
+func (p *process) peakResident(t *testing.T) int { return p.statusBytes(t, "VmHWM:") }
+
+// residentFiles is the part of the resident size, mostly the binary, that a cgroup drops before it kills anything.
+func (p *process) residentFiles(t *testing.T) int { return p.statusBytes(t, "RssFile:") }
+
+func (p *process) statusBytes(t *testing.T, field string) int {
 	t.Helper()
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid))
 	check(t, err)
-	return numberAfter(t, string(status), "VmHWM:") << 10
+	return numberAfter(t, string(status), field) << 10
 }
 
 // settle measures until the usage is within the baseline, or until it is plain that it will not be.
