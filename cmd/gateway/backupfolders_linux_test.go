@@ -99,14 +99,19 @@ func TestFoldersOfAnySizeAreBackedUpInFixedMemory(t *testing.T) {
 		t.Skip("it writes 600 MiB")
 	}
 	source, _, file := newSource(t)
+	// Most of a command's memory is the binary's pages and the race detector's, which a run with no folders has too.
+	bareBackup := peakMemory(source.command("backup", file))
+	bareRestore := peakMemory(newInstallation(t).command("restore", file))
 	const people, size = 30, 10 << 20
 	content := strings.Repeat(randomText(1000), size/1000)
 	for i := range people {
 		source.write(fmt.Sprintf("caller-%d/notes", i), content)
 	}
 	target := newInstallation(t)
-	for _, p := range []*program{source.command("backup", file), target.command("restore", file)} {
-		kit.Equal(t, p.Args[1]+" takes less than half of the folders' size", peakMemory(p) < people*size/2, true)
+	backup := peakMemory(source.command("backup", file)) - bareBackup
+	restore := peakMemory(target.command("restore", file)) - bareRestore
+	if max(backup, restore) > people*size/4 {
+		t.Errorf("%d MiB of folders add %d MiB to a backup and %d MiB to a restore", people*size>>20, backup>>20, restore>>20)
 	}
 	for i := range people {
 		target.has(fmt.Sprintf("caller-%d/notes", i), content)
