@@ -7,6 +7,7 @@ await scenario(async (page) => {
   async function takeStep(name: string) {
     await open(page, "Overview");
     await steps.getByRole("link", { name }).click();
+    await page.getByRole("heading", { name: "Overview", level: 1 }).waitFor({ state: "detached" });
   }
   await signIn(page);
   await open(page, "Servers");
