@@ -18,8 +18,8 @@ import (
 // standardStream in place of a file's name means standard input or output.
 const standardStream = "-"
 
-// exitIncomplete says that the store was saved or restored, but not all of the callers' folders.
-const exitIncomplete exitStatus = 2
+// errLeftOut says that the store was saved or restored, but not all of the callers' folders.
+const errLeftOut exitStatus = 2
 
 // omissions counts the files and folders that a command has left out.
 type omissions int
@@ -35,7 +35,7 @@ func (o *omissions) exit(done string) error {
 		return nil
 	}
 	fmt.Fprintf(os.Stderr, "The store is %s, but the callers' folders lack what is named above.\n", done)
-	return exitIncomplete
+	return errLeftOut
 }
 
 func newBackup() *cobra.Command {

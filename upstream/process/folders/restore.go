@@ -56,7 +56,7 @@ func writeFolder(ctx context.Context, folder string, files Files) error {
 	}
 	defer root.Close()
 	w := fileWriter{root: root}
-	defer w.close() //nolint:errcheck // a file is open only after a failure
+	defer w.close() // a file is open only after a failure
 	for file, err := range files {
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err
