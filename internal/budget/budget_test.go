@@ -203,6 +203,32 @@ func TestSharedStreamWaitsForACallerOnlyUntilThatHoldsUpOthers(t *testing.T) {
 	})
 }
 
+func TestSharedStreamLeavesRoomForTheColleaguesOfACallerThatReadsNothing(t *testing.T) {
+	impatient, cancel := context.WithCancel(t.Context())
+	cancel()
+	for _, tenant := range []string{"", "t"} { // a process that all tenants share, and one of the tenant's own
+		for size := 256 << 10; size <= 8*mib; size += 64 << 10 {
+			b := newBudget(8 * mib)
+			m := b.Meter(impatient, zeroReader{}, Stream{Tenant: tenant, Server: "s", Limit: b.size})
+			var calls []*Claim
+			for range 40 {
+				calls = append(calls, b.call("t", "ann", "s"))
+			}
+			for _, c := range calls {
+				_, err := io.CopyN(io.Discard, m, int64(size))
+				colleague := b.call("t", "bob", "s")
+				if colleague == nil {
+					t.Fatalf("answers of %d bytes on the stream of tenant %q keep a colleague out", size, tenant)
+				}
+				colleague.Release()
+				if err != nil || m.HandOver(c, func() bool { return false }) != nil {
+					break
+				}
+			}
+		}
+	}
+}
+
 // If any of this work waited for good, synctest would report a deadlock.
 func TestAnyMixOfWorkFinishesAndLeavesNothing(t *testing.T) {
 	for seed := range uint64(20) {

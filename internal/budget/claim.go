@@ -99,7 +99,20 @@ func (c *Claim) fits(n int) bool {
 			held += a.held + n
 		}
 	}
+	if c.reads && c.parent == nil {
+		held += c.heldByUnknownOwner(n)
+	}
 	return 3*(c.budget.free-n) >= held
+}
+
+// heldByUnknownOwner stands in for the accounts that a shared stream lacks, since it does not know whose answer it reads.
+// The caller holds at least that answer, and the tenant may hold all that is in use.
+func (c *Claim) heldByUnknownOwner(n int) int {
+	held := c.inside + n
+	if c.tenant == nil {
+		held += c.budget.size - c.budget.free + n
+	}
+	return held
 }
 
 // add counts bytes, which may be negative. Those outside the budget count against their caller alone.
