@@ -229,6 +229,40 @@ func TestSharedStreamLeavesRoomForTheColleaguesOfACallerThatReadsNothing(t *test
 	}
 }
 
+func TestStalledSharedStreamsLeaveRoomForAnotherTenantsAnswer(t *testing.T) {
+	for _, servers := range []int{2, 5, 8} {
+		synctest.Test(t, func(t *testing.T) {
+			b := newBudget(51 * mib)
+			answer := func(m *Meter, to *Claim) error {
+				if _, err := io.CopyN(io.Discard, m, mib); err != nil {
+					return err
+				}
+				return m.HandOver(to, func() bool { return false })
+			}
+			unread := make([][]*Claim, servers)
+			for n := range 80 {
+				s := n % servers
+				unread[s] = append(unread[s], b.call("t", fmt.Sprint("ann", n/servers%4), fmt.Sprint(s)))
+			}
+			for s, calls := range unread {
+				m := b.Meter(t.Context(), zeroReader{}, Stream{Server: fmt.Sprint(s), Limit: b.size})
+				go func() {
+					for _, c := range calls {
+						if answer(m, c) != nil {
+							return
+						}
+					}
+				}()
+				synctest.Wait()
+			}
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			m := b.Meter(ctx, zeroReader{}, Stream{Server: "other", Limit: b.size})
+			check.OK(t, answer(m, b.call("u", "bob", "other")))
+		})
+	}
+}
+
 // If any of this work waited for good, synctest would report a deadlock.
 func TestAnyMixOfWorkFinishesAndLeavesNothing(t *testing.T) {
 	for seed := range uint64(20) {

@@ -99,7 +99,8 @@ func (c *Claim) fits(n int) bool {
 			held += a.held + n
 		}
 	}
-	if c.reads && c.parent == nil {
+	// Only a stream that can go on outside the budget is held to this guess. Any other would wait for a stranger.
+	if c.reads && c.parent == nil && c.mayOverdraw() {
 		held += c.heldByUnknownOwner(n)
 	}
 	return 3*(c.budget.free-n) >= held
