@@ -146,7 +146,7 @@ func TestStoredKeysPassToTheFileWithTheirTenant(t *testing.T) {
 	restart(withTenant)
 	kit.Equal(t, "after the commit", statuses(), "[200 401]")
 	do.must(t, "config_undo", "{}")
-	do.must(t, "config_update", "%s", edited(t, do, "tenants", "fresh", "up__ask", "up__hold"))
+	do.must(t, "config_update", "%s", edited(t, do, "tenants", "fresh", `"allow":[]`, `"allow":["up__hold"]`))
 	restart(strings.Replace(withTenant, "up__echo", "up__*", 1))
 	kit.Equal(t, "after an undo, an update and an edit", statuses(), "[200 200]")
 	restart(file)

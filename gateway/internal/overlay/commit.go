@@ -8,8 +8,8 @@ import (
 )
 
 // An operator commits an export to the file. The file then overtakes the updates, which is no conflict.
-// This file tells such an edit from one that only happens to touch the same place, and keeps what has
-// changed since the export was made.
+// This file tells such an edit from one that only happens to touch the same place, and keeps what admins have
+// restricted since the export was made.
 
 // maxEarlier bounds the earlier values at one path by which an export is known.
 const maxEarlier = 100
@@ -94,7 +94,13 @@ func (b *base) succeeding(u Update) Update {
 
 // succeeding returns a copy of p in which each value notes the earlier ones, up to that which old gives it.
 func (p *Patch) succeeding(old *Patch, path []string) *Patch {
-	if p == nil || old == nil || (p.Members == nil) != (old.Members == nil) {
+	if p == nil || old == nil {
+		return p
+	}
+	if isGrant(path) && p.Members != nil && old.Set != "" {
+		old = &Patch{Members: map[string]*Patch{"allow": old}} // the list has become its long form
+	}
+	if (p.Members == nil) != (old.Members == nil) {
 		return p
 	}
 	if p.Members != nil {
@@ -121,7 +127,52 @@ func (p *Patch) rest(n *tree.Node, path []string) *Patch {
 	if !p.Ended.IsZero() || len(p.Earlier) == 0 || !slices.Contains(p.Earlier, exportDigest(n, path)) {
 		return p.Rest
 	}
-	return patchOf(path, n, withVariablesOf(n, p.apply(nil, path[len(path)-1]), path))
+	rest := patchOf(path, n, withVariablesOf(n, p.apply(nil, path[len(path)-1]), path))
+	rest.yieldToFile(n, path)
+	return rest
+}
+
+// noValue is a digest that no value has.
+const noValue = "none"
+
+// yieldToFile has the file overtake each part of a new patch that does more than restrict its value n. That value
+// may be no export, but an operator's own edit that takes access away.
+func (p *Patch) yieldToFile(n *tree.Node, path []string) {
+	switch {
+	case p == nil:
+	case p.Members == nil:
+		if !p.onlyRestricts(n, path) {
+			p.Was = noValue
+		}
+	default:
+		parts := partsOf(p.shaped(n, path))
+		for id, member := range p.Members {
+			if !p.List || !member.restrictsAsItemOf(path[len(path)-1]) {
+				member.yieldToFile(parts[id], p.pathTo(path, id))
+			}
+		}
+	}
+}
+
+// onlyRestricts reports whether p, which has no members, allows nothing that the file's value n does not.
+func (p *Patch) onlyRestricts(n *tree.Node, path []string) bool {
+	value := p.apply(n, "")
+	switch key := path[len(path)-1]; {
+	case value == nil || value.Kind == tree.Mapping:
+		return false
+	case isAllowList(path):
+		return n != nil && n.Kind != tree.Mapping && len(slices.DeleteFunc(patternsOf(value), coveredBy(patternsOf(n)))) == 0
+	default:
+		return (key == "read_only" || key == "disabled") && value.Text == "true"
+	}
+}
+
+// restrictsAsItemOf reports whether p takes a caller out of a list, or adds an item to one such as deny.
+func (p *Patch) restrictsAsItemOf(list string) bool {
+	if listsCallers(list) {
+		return p.Remove
+	}
+	return p.Set != ""
 }
 
 // addsTenant reports whether u was made for a file that lacked its tenant.

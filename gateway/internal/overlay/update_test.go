@@ -140,7 +140,7 @@ func TestLaterEditOfTheFileAppliesOrIsReported(t *testing.T) {
 	}
 }
 
-func TestChangeAfterAnExportOutlivesItsCommitAndLaterEdits(t *testing.T) {
+func TestRestrictionAfterAnExportOutlivesItsCommitAndLaterEdits(t *testing.T) {
 	tenant := func(members string) string { return "tenants: {z: {allow: []}, a: {" + members + "}}" }
 	for _, c := range []struct{ name, file, at, exported, changed, committed, edited, want string }{
 		{"added tenant", "tenants: {z: {allow: []}}", "tenants a", `{"allow":["a*"]}`, `{"allow":["a*"],"deny":["ab"]}`,
@@ -152,20 +152,15 @@ func TestChangeAfterAnExportOutlivesItsCommitAndLaterEdits(t *testing.T) {
 			tenant("allow: [], groups: {g: ['a*']}"), tenant("allow: [], groups: {g: ['a*', c]}"), `{"allow":[],"groups":{"g":{"allow":["a*","c"],"deny":["ab"]}}}`},
 		{"pattern taken back", tenant("allow: [a]"), "tenants a", `{"allow":["a","b","c"]}`, `{"allow":["a","b"]}`,
 			tenant("allow: [a, b, c]"), tenant("allow: [a, b, c], read_only: true"), `{"allow":["a","b"],"read_only":true}`},
-		{"lower quota", tenant("allow: []"), "tenants a", `{"allow":[],"daily_quota":9}`, `{"allow":[],"daily_quota":5}`,
-			tenant("allow: [], daily_quota: 9"), tenant("allow: [c], daily_quota: 9"), `{"allow":["c"],"daily_quota":5}`},
+		{"group in its long form", tenant("allow: [], groups: {g: [a]}"), "tenants a",
+			`{"allow":[],"groups":{"g":["a","b","c"]}}`, `{"allow":[],"groups":{"g":{"allow":["a","b"],"deny":["x"]}}}`,
+			tenant("allow: [], groups: {g: [a, b, c]}"), tenant("allow: [d], groups: {g: [a, b, c]}"), `{"allow":["d"],"groups":{"g":{"allow":["a","b"],"deny":["x"]}}}`},
+		{"read-only", tenant("allow: []"), "tenants a", `{"allow":[],"read_only":false}`, `{"allow":[],"read_only":true}`,
+			tenant("allow: [], read_only: false"), tenant("allow: [c], read_only: false"), `{"allow":["c"],"read_only":true}`},
 	} {
 		section, name, _ := strings.Cut(c.at, " ")
 		at, first := Place{section, name}, mustParse(t, "g.yaml", c.file)
-		var updates []Update
-		for _, value := range []string{c.exported, c.changed} {
-			b := baseOf(first, updates)
-			p, err := b.propose(at, []byte(value))
-			if err != nil {
-				t.Fatalf("%s: %v", c.name, err)
-			}
-			updates = []Update{b.succeeding(p.update)}
-		}
+		updates := updatedInTurn(t, first, at, c.exported, c.changed)
 		running := exportDigest(baseOf(first, updates).updated(at), at.path())
 		committed, edited := mustParse(t, "g.yaml", c.committed), mustParse(t, "g.yaml", c.edited)
 		ended := []Update{baseOf(committed, nil).endOvertaken(updates[0])}
@@ -180,6 +175,44 @@ func TestChangeAfterAnExportOutlivesItsCommitAndLaterEdits(t *testing.T) {
 		shown, _ := later.show(at)
 		if _, _, err := later.decode(); err != nil || string(shown.Value) != c.want {
 			t.Errorf("%s, after an edit: got %s, %v; want %s", c.name, shown.Value, err, c.want)
+		}
+	}
+}
+
+func updatedInTurn(t *testing.T, file *config.Config, at Place, values ...string) (updates []Update) {
+	t.Helper()
+	for _, value := range values {
+		b := baseOf(file, updates)
+		p, err := b.propose(at, []byte(value))
+		if err != nil {
+			t.Fatalf("%s: %v", value, err)
+		}
+		updates = []Update{b.succeeding(p.update)}
+	}
+	return updates
+}
+
+func TestFileThatRestrictsAsAnEarlierUpdateDidWins(t *testing.T) {
+	tenant := func(members string) string { return "tenants: {z: {allow: []}, a: {" + members + "}}" }
+	const noTenant = "tenants: {z: {allow: []}}"
+	for _, c := range []struct{ file, earlier, latest, edited, want string }{
+		{tenant("allow: [a]"), `{"allow":[]}`, `{"allow":["*"]}`, "allow: []", `{"allow":[]}`},
+		{noTenant, `{"allow":[]}`, `{"allow":["*"]}`, "allow: []", `{"allow":[]}`},
+		{noTenant, `{"allow":["a","b"]}`, `{"allow":["a","c"],"deny":["d"]}`, "allow: [a, b]", `{"allow":["a"],"deny":["d"]}`},
+		{noTenant, `{"allow":["*"],"deny":["a"]}`, `{"allow":["*"]}`, "allow: ['*'], deny: [a]", `{"allow":["*"],"deny":["a"]}`},
+		{noTenant, `{"allow":[],"groups":{"g":["a"],"h":["b"]}}`, `{"allow":[],"groups":{"g":["a"],"i":["*"]}}`,
+			"allow: [], groups: {g: [a], h: [b]}", `{"allow":[],"groups":{"g":["a"]}}`},
+		{tenant("allow: []"), `{"allow":[],"read_only":true}`, `{"allow":[],"read_only":false}`, "allow: [], read_only: true", `{"allow":[],"read_only":true}`},
+		{tenant("allow: []"), `{"allow":[],"daily_quota":5}`, `{"allow":[],"daily_quota":9}`, "allow: [], daily_quota: 5", `{"allow":[],"daily_quota":5}`},
+	} {
+		at, edited := tenantPlace("a"), mustParse(t, "g.yaml", tenant(c.edited))
+		updates := updatedInTurn(t, mustParse(t, "g.yaml", c.file), at, c.earlier, c.latest)
+		ended := []Update{baseOf(edited, nil).endOvertaken(updates[0])}
+		for _, b := range []*base{baseOf(edited, updates), baseOf(edited, ended)} {
+			shown, _ := b.show(at)
+			if _, why := b.applicable(b.updates[0]); string(shown.Value) != c.want || why == nil {
+				t.Errorf("%s over %s: got %s, %q; want %s, and a report", c.edited, c.latest, shown.Value, why, c.want)
+			}
 		}
 	}
 }
