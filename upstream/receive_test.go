@@ -24,11 +24,18 @@ func meteredConnection(tenant string) (*connection, *budget.Budget) {
 }
 
 func TestSessionsSharedStreamIsReadOnTheAccountsOfItsTenantAndServer(t *testing.T) {
-	c, b := meteredConnection("a")
-	check.OK(t, c.meter(t.Context(), nil, nil).Expect(testBudget*3/5))
-	check.Equal(t, "a call of both", b.Claim("a", "ann").Admit(t.Context(), "s", budget.CallBytes), budget.ErrFull)
-	check.OK(t, b.Claim("a", "ann").Admit(t.Context(), "other", budget.CallBytes))
-	check.OK(t, b.Claim("b", "bob").Admit(t.Context(), "s", budget.CallBytes))
+	callsThatFit := func(tenant, server string) (calls int) {
+		c, b := meteredConnection("a")
+		check.OK(t, c.meter(t.Context(), nil, nil).Expect(testBudget/4))
+		for b.Claim(tenant, "ann").Admit(t.Context(), server, budget.CallBytes) == nil {
+			calls++
+		}
+		return calls
+	}
+	ofNeither := callsThatFit("b", "other")
+	check.Equal(t, "its tenant has less room", callsThatFit("a", "other") < ofNeither, true)
+	check.Equal(t, "its server has less room", callsThatFit("b", "s") < ofNeither, true)
+	check.Equal(t, "a call of both fits", callsThatFit("a", "s") > 0, true)
 }
 
 func TestKeepAlivesAndOtherEventsHoldNoRoom(t *testing.T) {
