@@ -103,6 +103,9 @@ type outcome struct {
 	err   error
 }
 
+// awaitsAnswer reports whether x is neither a subscription nor a task, which stay open with nothing due.
+func (x *exchange) awaitsAnswer() bool { return x.sink == nil && x.taskEnds.IsZero() }
+
 // settle gives x its outcome, unless it has one.
 func (x *exchange) settle(reply *wire.Message, err error) {
 	select {

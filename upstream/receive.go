@@ -18,6 +18,8 @@ func (c *connection) meter(ctx context.Context, stream io.Reader, via *exchange)
 	of := budget.Stream{Tenant: c.slot.tenant, Server: c.server.config.Name, Limit: options.MaxResult}
 	if via != nil {
 		of.Call = via.claim
+	} else {
+		of.Waiting = c.waitingClaims
 	}
 	return options.Budget.Meter(ctx, stream, of)
 }
@@ -93,7 +95,7 @@ func (c *connection) receiveAnswer(m *wire.Message, via *exchange, from *budget.
 		from.Pass(nil)
 		via.stray = outcome{reply: m}
 	case via == nil && x != nil:
-		if from.HandOver(x.claim, func() bool { return c.holdsUp(x) }) == nil {
+		if from.HandOver(x.claim) == nil {
 			x.settle(m, nil)
 		} else {
 			x.settle(nil, errAnswerDropped)
@@ -107,16 +109,16 @@ func (c *connection) receiveAnswer(m *wire.Message, via *exchange, from *budget.
 var errAnswerDropped = badAnswer("ran the call, but the gateway had no memory for the answer, " +
 	"since this caller has too many large answers that are unread or in unfinished batches or scripts")
 
-// holdsUp reports whether another call would suffer if the shared stream waited for x's caller to make room.
-func (c *connection) holdsUp(x *exchange) bool {
+// waitingClaims returns the claim of each request that waits for an answer.
+func (c *connection) waitingClaims() (claims []*budget.Claim) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, other := range c.exchanges {
-		if other.sink == nil && other.taskEnds.IsZero() && x.claim.HoldsUp(other.claim) {
-			return true
+	for _, x := range c.exchanges {
+		if x.awaitsAnswer() {
+			claims = append(claims, x.claim)
 		}
 	}
-	return false
+	return claims
 }
 
 // rejectLarge is reject for a message of which only the two ends were kept, so that its id may be lost.
@@ -160,7 +162,7 @@ func (c *connection) onlyExchange() (only *exchange) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, x := range c.exchanges {
-		if x.sink != nil || !x.taskEnds.IsZero() {
+		if !x.awaitsAnswer() {
 			continue
 		}
 		if only != nil {

@@ -266,7 +266,7 @@ func together(n int, work func(n int) int) int {
 	return int(sum.Load())
 }
 
-// batch sends one of 100 calls, and returns how many succeeded. The others must have been refused or told why not.
+// batch sends one of 100 calls, and returns how many succeeded. The others must have been refused before they ran.
 func (o *office) batch(caller string, size int) (served int) {
 	calls := map[string]call{}
 	var texts []string
@@ -279,18 +279,22 @@ func (o *office) batch(caller string, size int) (served int) {
 	by := newClient(o.t, caller, "2025-03-26")
 	by.http.Timeout = 5 * patience // the batches take turns
 	r, err := by.post(o.t.Context(), o.origin+"/mcp", body, false)
-	if err != nil || len(r.messages()) != 1 {
+	arrays := r.messages()
+	if err != nil || len(arrays) != 1 && !o.suspect.Stdio() {
 		o.t.Errorf("a batch got %.200q (%v)", r.body, err)
 		return 0
 	}
-	for _, answer := range kit.JSON(r.messages()[0]).Items() {
+	var answers []kit.JSON
+	for _, array := range arrays {
+		answers = append(answers, kit.JSON(array).Items()...)
+	}
+	for _, answer := range answers {
 		c, failure := calls[string(answer.Member("id"))], answer.Get("error.message").Text()
 		delete(calls, string(answer.Member("id")))
 		switch {
 		case strings.Contains(string(answer), `"`+mark(c.number, c.server, size)+`"`):
 			served++
 		case strings.Contains(failure, "not made") && !o.servers.ran(c.number):
-		case strings.Contains(failure, "ran the call, but the gateway had no memory") && o.suspect.Stdio():
 		default:
 			o.t.Errorf("call %d of a batch got %.300s", c.number, answer)
 		}
@@ -302,8 +306,8 @@ func (o *office) batch(caller string, size int) (served int) {
 }
 
 func TestBatchesStayWithinTheCap(t *testing.T) {
-	kinds := []kit.Kind{kit.LegacyHTTP, kit.ModernHTTP, kit.LegacyStdio}
-	for _, server := range sized(kinds[:1], kinds) {
+	kinds := []kit.Kind{kit.LegacyHTTP, kit.LegacyStdio, kit.ModernHTTP}
+	for _, server := range sized(kinds[:2], kinds) {
 		t.Run(string(server), func(t *testing.T) {
 			overlap(t)
 			o := startOffice(t, server, "", "")

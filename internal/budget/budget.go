@@ -54,6 +54,8 @@ type Budget struct {
 	freed int
 	// overdrafts are the claims that may go on outside the budget.
 	overdrafts []*Claim
+	// roomWanted is made by whoever waits for it.
+	roomWanted chan struct{}
 }
 
 // New returns a budget of size bytes, which logs its refusals.

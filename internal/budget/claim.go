@@ -22,12 +22,16 @@ type Claim struct {
 	scriptStart int
 	// overdrawnPart is the one part that may use the claim's overdraft.
 	overdrawnPart *Claim
+	// paysFor is the shared stream that reads on the claim's accounts, if any.
+	paysFor *Meter
 	// keepers counts the releases that are still to come after the next.
 	keepers int32
 
 	opened, released, parked bool
 	// reads reports that the claim is a Meter's.
 	reads bool
+	// servesOverdraft reports that the claim is a shared stream's, and that overdrawn work waits for it.
+	servesOverdraft bool
 }
 
 // Claim returns an empty claim of a caller.
@@ -99,21 +103,7 @@ func (c *Claim) fits(n int) bool {
 			held += a.held + n
 		}
 	}
-	// Only a stream that can go on outside the budget is held to this guess. Any other would wait for a stranger.
-	if c.reads && c.parent == nil && c.mayOverdraw() {
-		held += c.heldByUnknownOwner(n)
-	}
 	return 3*(c.budget.free-n) >= held
-}
-
-// heldByUnknownOwner stands in for the accounts that a shared stream lacks, since it does not know whose answer it reads.
-// The caller holds at least that answer, and the tenant may hold all that is in use.
-func (c *Claim) heldByUnknownOwner(n int) int {
-	held := c.inside + n
-	if c.tenant == nil {
-		held += c.budget.size - c.budget.free + n
-	}
-	return held
 }
 
 // add counts bytes, which may be negative. Those outside the budget count against their caller alone.
@@ -139,6 +129,18 @@ func (c *Claim) setServer(name string) {
 	c.serverName = name
 	c.server = c.budget.servers.open(name)
 	c.server.add(c.inside)
+}
+
+// setCaller moves an open claim to the accounts of a tenant and a caller, either of which may be empty.
+func (c *Claim) setCaller(tenant, caller string) {
+	inside, outside := c.inside, c.outside
+	c.add(-inside, -outside)
+	c.tenant.close()
+	c.caller.close()
+	c.tenantName, c.callerName = tenant, caller
+	c.tenant = c.budget.tenants.open(tenant)
+	c.caller = c.budget.callers.open(caller)
+	c.add(inside, outside)
 }
 
 // Take adds n bytes for a request whose server is not known yet, or returns ErrFull.
@@ -245,6 +247,17 @@ func (c *Claim) inherit(inside, outside int) {
 	}
 }
 
+// GiveBack gives back n bytes that parts have passed to the claim, once they have been sent.
+func (c *Claim) GiveBack(n int) {
+	if !c.lock() {
+		return
+	}
+	defer c.unlock()
+	outside := min(c.outside, n)
+	c.add(outside-n, -outside)
+	c.endOverdraft()
+}
+
 // Keep has the claim outlast its request, until release is called too.
 func (c *Claim) Keep() (release func()) {
 	if !c.lock() {
@@ -294,6 +307,7 @@ func (c *Claim) Release() {
 
 // empty gives back the claim's bytes and its overdraft, and closes its accounts.
 func (c *Claim) empty() {
+	c.stopPaying()
 	c.add(-c.inside, -c.outside)
 	c.tenant.addScriptStart(-c.scriptStart)
 	c.scriptStart = 0

@@ -3,7 +3,6 @@ package budget
 import (
 	"context"
 	"io"
-	"time"
 )
 
 const (
@@ -84,6 +83,11 @@ type Meter struct {
 	claim  Claim
 	// free is how much of a message is read without asking, and limit the most that is kept of one.
 	free, limit int
+
+	// The rest is for a shared stream: see shared.go. The budget's lock guards payer.
+	tenant  string
+	waiting func() []*Claim
+	payer   *Claim
 }
 
 // Stream says whose messages a Meter reads.
@@ -91,13 +95,15 @@ type Stream struct {
 	Tenant, Server string
 	// Call is the claim of the one call that the stream answers. It is nil if calls share the stream.
 	Call *Claim
+	// Waiting returns the claims of the calls that wait on a stream that they share, and is nil for any other.
+	Waiting func() []*Claim
 	// Limit is the most that is kept of one message.
 	Limit int
 }
 
 // Meter returns a meter for a stream.
 func (b *Budget) Meter(ctx context.Context, source io.Reader, of Stream) *Meter {
-	m := &Meter{ctx: ctx, source: source, free: Small, limit: of.Limit}
+	m := &Meter{ctx: ctx, source: source, free: Small, limit: of.Limit, tenant: of.Tenant, waiting: of.Waiting}
 	m.claim = Claim{budget: b, tenantName: of.Tenant, serverName: of.Server, reads: true}
 	if call := of.Call; call != nil {
 		m.claim.parent = call
@@ -123,6 +129,9 @@ func (m *Meter) charge() error {
 	n, toCome := m.next()
 	kept := min(n, max(m.limit-m.charged, 0))
 	m.charged += n
+	if m.waiting != nil {
+		return m.awaitForPayer(kept, toCome)
+	}
 	if !m.claim.lock() {
 		return nil
 	}
@@ -143,89 +152,8 @@ func (m *Meter) Pass(to *Claim) {
 		to.inherit(inside, min(c.outside, size-inside))
 		to.setServer("") // from now on it is the caller who takes the time
 	}
+	if m.payer != nil {
+		m.setPayer(nil)
+	}
 	c.empty()
-}
-
-const (
-	// patience is how long a caller that makes no room for its results may hold up others on a shared stream.
-	patience = 2 * time.Second
-	// recheckInterval is how often a shared stream that waits looks whether it holds up others.
-	recheckInterval = patience / 8
-)
-
-// HandOver ends a message on a shared stream, which is the answer of the call that has the claim to. It waits until
-// that call's caller has room for it. If the caller makes none, and holdsUp reports that others wait, the answer must
-// be dropped, and the error is ErrFull.
-func (m *Meter) HandOver(to *Claim, holdsUp func() bool) error {
-	defer m.Pass(nil)
-	if m.charged == 0 || m.claim.budget == nil || !to.lock() {
-		return nil
-	}
-	b := to.budget
-	try := func() bool { return to.takeOver(&m.claim, min(m.read, m.claim.size())) }
-	if try() {
-		to.unlock()
-		return nil
-	}
-	w := to.enqueue(try)
-	to.unlock()
-	for tick := time.Tick(recheckInterval); ; {
-		if w.isStuck() && holdsUp() && b.withdraw(w) {
-			return to.refuse()
-		}
-		select {
-		case <-w.served:
-			w.renewPatience()
-			return nil
-		case <-m.ctx.Done():
-			b.withdraw(w)
-			return context.Cause(m.ctx)
-		case <-tick:
-		}
-	}
-}
-
-// takeOver adds n bytes in the place of all that a shared stream holds, if there is room for that.
-func (c *Claim) takeOver(stream *Claim, n int) bool {
-	inside, outside, freed := stream.inside, stream.outside, c.budget.freed
-	stream.add(-inside, -outside)
-	stream.endOverdraft()
-	if c.grow(n, 0) {
-		c.setServer("")
-		return true
-	}
-	stream.add(inside, 0)
-	if outside > 0 {
-		stream.overdraw(outside)
-	}
-	c.budget.freed = freed
-	return false
-}
-
-// isStuck reports whether the waiter's caller has used up the patience. The lock is not held.
-func (w *waiter) isStuck() bool {
-	w.claim.budget.mu.Lock()
-	defer w.claim.budget.mu.Unlock()
-	if w.caller == nil {
-		return false
-	}
-	if w.caller.stuckSince.IsZero() {
-		w.caller.stuckSince = time.Now()
-	}
-	return time.Since(w.caller.stuckSince) >= patience
-}
-
-// renewPatience is for a caller that has made room. The lock is not held.
-func (w *waiter) renewPatience() {
-	w.claim.budget.mu.Lock()
-	defer w.claim.budget.mu.Unlock()
-	if w.caller != nil {
-		w.caller.stuckSince = time.Time{}
-	}
-}
-
-// HoldsUp reports whether another call should not wait behind c's on a shared stream: it is another caller's, or
-// it is part of a batch or a script, which may hold the very memory that c waits for.
-func (c *Claim) HoldsUp(other *Claim) bool {
-	return other != c && (other == nil || other.callerName != c.callerName || other.parent != nil)
 }

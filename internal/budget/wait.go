@@ -85,7 +85,9 @@ func (c *Claim) queueAndUnlock(ctx context.Context, try func() bool) error {
 	case <-w.served:
 		return nil
 	case <-ctx.Done():
-		c.budget.withdraw(w)
+		if !c.budget.withdraw(w) {
+			return nil
+		}
 		return context.Cause(ctx)
 	}
 }

@@ -2,7 +2,6 @@ package budget
 
 import (
 	"fmt"
-	"io"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -37,18 +36,4 @@ func TestBurstOfHookedCallsIsAdmitted(t *testing.T) {
 			checkEmpty(t, b)
 		})
 	}
-}
-
-func TestScriptThatKeepsTakingItsResultsLosesNone(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		b := newBudget(4 * mib)
-		script := b.call("t", "ann", "code").Part()
-		m := b.Meter(t.Context(), zeroReader{}, Stream{Server: "s", Limit: 4 * mib})
-		for range 10 {
-			c := script.Part()
-			_, _ = io.CopyN(io.Discard, m, 3*mib)
-			check.OK(t, m.HandOver(c, func() bool { return true }))
-			time.AfterFunc(patience/2, c.Release)
-		}
-	})
 }
