@@ -29,6 +29,9 @@ func (r Rate) String() string {
 	return fmt.Sprintf("%d/%s", r.Count, r.Period)
 }
 
+// ParseRate reads a rate as the file has it, such as "600/m".
+func ParseRate(text string) (Rate, error) { return parseRate(text, false) }
+
 // parseRate takes any duration as the period if anyPeriod is set, since a Rate in Go is not limited to four units.
 func parseRate(text string, anyPeriod bool) (Rate, error) {
 	number, unit, _ := strings.Cut(text, "/")

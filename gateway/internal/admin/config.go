@@ -186,7 +186,7 @@ func (a *Admin) readHistory(ctx context.Context, by operator, _ struct{}) (confi
 }
 
 func (a *Admin) exportConfig(ctx context.Context, by operator, _ struct{}) (overlay.Export, error) {
-	return a.Overlay.Latest(ctx).Export(by.seesPlace)
+	return a.Overlay.Export(ctx, by.seesPlace)
 }
 
 type undoInput struct {

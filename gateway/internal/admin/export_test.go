@@ -175,6 +175,34 @@ func TestCommitOfAnOlderExportGivesNothingBack(t *testing.T) {
 	kit.Works(t, g.Connect(kit.As{Key: key}))
 }
 
+func TestCommitGivesBackAnUndoneGrantOnlyIfThatWasNotExported(t *testing.T) {
+	t.Parallel()
+	up := kit.Serve(t, kit.Mock{})
+	const file = "mcpServers: {up: {%s}}\ntenants: {a: {keys: [{key: %s}], allow: [up__ask%s]}}" + kit.WithAdmin
+	for _, exported := range []bool{false, true} {
+		g := kit.Start(t, file, up, kit.Ann, "")
+		do := apiFace(t, g)
+		grant := func() {
+			do.must(t, "config_update", "%s", edited(t, do, "tenants", "a", `"up__ask"`, `"up__ask","up__echo"`))
+		}
+		grant()
+		if exported {
+			do.must(t, "config_export", "{}")
+		}
+		do.must(t, "config_undo", "{}")
+		kit.Equal(t, "the source", do.must(t, "config_get", `{"section":"tenants","name":"a"}`).Get("source").Text(), "file")
+
+		kit.MustReload(t, g, file, up, kit.Ann, ", up__echo")
+		if exported {
+			kit.Lacks(t, kit.Post(t, g.URL, kit.ListTools, "X-API-Key", kit.Ann).HasStatus(200).JSON, "up__echo")
+			kit.Contains(t, skipped(t, do), "tenants.a.allow", "taken that back")
+			grant()
+		}
+		kit.Equal(t, "skipped", skipped(t, do), "")
+		kit.Works(t, g.Connect(kit.As{Key: kit.Ann}))
+	}
+}
+
 func TestStoredKeysDoNotPassToANamesakeOfTheirTenant(t *testing.T) {
 	t.Parallel()
 	file := fmt.Sprintf(kit.OneServer+kit.NamedKeys+kit.WithAdmin, kit.Serve(t, kit.Mock{}))

@@ -141,11 +141,17 @@ func (b *base) names(section string) (names []string) {
 
 // removesTenant reports whether u is the kind that no edit of the file overtakes, since it takes access away.
 func (u Update) removesTenant() bool {
-	return u.Section == tenantsSection && u.Patch != nil && u.Patch.Remove
+	return u.Section == tenantsSection && u.Patch != nil && u.Patch.Remove && !u.Patch.PutBack
 }
 
 // applicable returns the part of u's patch that applies, and says where the file and the update disagree.
 func (b *base) applicable(u Update) (p *Patch, disagreements []string) {
+	p, disagreements = b.standing(u)
+	return p.withoutPutBack(), disagreements
+}
+
+// standing is applicable, with the parts that have been put back.
+func (b *base) standing(u Update) (p *Patch, disagreements []string) {
 	n := b.entry(u.Place)
 	if u.removesTenant() && n != nil && n.Digest() != u.Patch.Was {
 		disagreements = []string{staysRemovedAt("tenant")}
@@ -161,13 +167,18 @@ func (b *base) applicable(u Update) (p *Patch, disagreements []string) {
 			return part
 		}
 		if rest := part.rest(n, path); rest != nil {
-			return rest.replaceOvertaken(n, path, b.read, whatIsLeft)
+			rest = rest.replaceOvertaken(n, path, b.read, whatIsLeft)
+			if part.PutBack && rest != nil {
+				disagreements = append(disagreements, staysPutBackAt(at))
+			}
+			return rest
 		}
 		if left := part.narrowing(n); left != nil {
 			disagreements = append(disagreements, overtakenAt(at)+", but for the patterns by which the update restricts it")
 			return left
 		}
-		if !part.Met && !part.isMetBy(n, path) && !slices.Contains(b.gone[u.Name], at) {
+		part = part.withoutPutBack()
+		if part != nil && !part.Met && !part.isMetBy(n, path) && !slices.Contains(b.gone[u.Name], at) {
 			disagreements = append(disagreements, overtakenAt(at))
 		}
 		return nil

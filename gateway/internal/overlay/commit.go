@@ -2,7 +2,9 @@ package overlay
 
 import (
 	"slices"
+	"strconv"
 
+	"github.com/mcpgateway/mcp-gateway/config"
 	"github.com/mcpgateway/mcp-gateway/gateway/internal/keyring"
 	"github.com/mcpgateway/mcp-gateway/internal/tree"
 )
@@ -84,7 +86,11 @@ func withoutSecrets(n *tree.Node, path []string) *tree.Node {
 // export waits to be merged.
 func (b *base) succeeding(u Update) Update {
 	old := u.in(b.updates)
-	inForce, _ := b.applicable(old)
+	inForce, _ := b.standing(old)
+	u.Exported = old.Exported && inForce != nil
+	if u.Exported {
+		u.Patch = u.Patch.withPutBack(inForce, b.entry(u.Place), u.path())
+	}
 	u.Patch = u.Patch.succeeding(inForce, u.path())
 	if u.addsTenant() && old.addsTenant() && b.updated(u.Place) != nil {
 		u.Committed = old.Committed
@@ -97,8 +103,8 @@ func (p *Patch) succeeding(old *Patch, path []string) *Patch {
 	if p == nil || old == nil {
 		return p
 	}
-	if isGrant(path) && p.Members != nil && old.Set != "" {
-		old = &Patch{Members: map[string]*Patch{"allow": old}} // the list has become its long form
+	if p.Members != nil {
+		old = old.inLongForm(path)
 	}
 	if (p.Members == nil) != (old.Members == nil) {
 		return p
@@ -117,6 +123,14 @@ func (p *Patch) succeeding(old *Patch, path []string) *Patch {
 	return p
 }
 
+// inLongForm returns the patch of a group or scope that is only a list as that of a mapping.
+func (p *Patch) inLongForm(path []string) *Patch {
+	if isGrant(path) && p.Set != "" {
+		return &Patch{Members: map[string]*Patch{"allow": p}}
+	}
+	return p
+}
+
 // exportDigests returns the digest of each value that updates have given to the path of p, which has no members.
 func (p *Patch) exportDigests(path []string) []string {
 	return append(slices.Clone(p.Earlier), exportDigest(p.apply(nil, ""), path))
@@ -124,11 +138,19 @@ func (p *Patch) exportDigests(path []string) []string {
 
 // rest returns what p has changed since the export that the file's value n came from, or nil.
 func (p *Patch) rest(n *tree.Node, path []string) *Patch {
-	if !p.Ended.IsZero() || len(p.Earlier) == 0 || !slices.Contains(p.Earlier, exportDigest(n, path)) {
+	if !p.Ended.IsZero() || len(p.Earlier) == 0 {
+		return p.Rest
+	}
+	merged := exportDigest(n, path)
+	if !slices.Contains(p.Earlier, merged) {
 		return p.Rest
 	}
 	rest := patchOf(path, n, withVariablesOf(n, p.apply(nil, path[len(path)-1]), path))
 	rest.yieldToFile(n, path)
+	if rest != nil && rest.Members == nil {
+		// Another export may be merged next.
+		rest.Earlier = slices.DeleteFunc(slices.Clone(p.Earlier), func(digest string) bool { return digest == merged })
+	}
 	return rest
 }
 
@@ -147,9 +169,7 @@ func (p *Patch) yieldToFile(n *tree.Node, path []string) {
 	default:
 		parts := partsOf(p.shaped(n, path))
 		for id, member := range p.Members {
-			if !p.List || !member.restrictsAsItemOf(path[len(path)-1]) {
-				member.yieldToFile(parts[id], p.pathTo(path, id))
-			}
+			member.yieldToFile(parts[id], p.pathTo(path, id))
 		}
 	}
 }
@@ -158,21 +178,33 @@ func (p *Patch) yieldToFile(n *tree.Node, path []string) {
 func (p *Patch) onlyRestricts(n *tree.Node, path []string) bool {
 	value := p.apply(n, "")
 	switch key := path[len(path)-1]; {
-	case value == nil || value.Kind == tree.Mapping:
+	case len(path) == 4 && path[0] == tenantsSection && listsCallers(path[2]):
+		return p.Remove
+	case value == nil:
 		return false
 	case isAllowList(path):
-		return n != nil && n.Kind != tree.Mapping && len(slices.DeleteFunc(patternsOf(value), coveredBy(patternsOf(n)))) == 0
+		isList := n != nil && n.Kind != tree.Mapping && value.Kind != tree.Mapping
+		return isList && len(slices.DeleteFunc(patternsOf(value), coveredBy(patternsOf(n)))) == 0
+	case key == "rate_limit" || key == "daily_quota" || key == "max_concurrent":
+		return n == nil || isLowerLimit(value.Text, n.Text)
+	case key == "read_only" || key == "disabled":
+		return value.Text == "true"
 	default:
-		return (key == "read_only" || key == "disabled") && value.Text == "true"
+		return n == nil && mergesByItem(key) && !listsCallers(key) // a new item of a list such as deny
 	}
 }
 
-// restrictsAsItemOf reports whether p takes a caller out of a list, or adds an item to one such as deny.
-func (p *Patch) restrictsAsItemOf(list string) bool {
-	if listsCallers(list) {
-		return p.Remove
+// isLowerLimit compares two counts, or two rates. It is false if either is a variable.
+func isLowerLimit(limit, than string) bool {
+	parse := func(text string) config.Rate {
+		if count, err := strconv.Atoi(text); err == nil {
+			return config.Rate{Count: count}
+		}
+		rate, _ := config.ParseRate(text) // the zero Rate fails below
+		return rate
 	}
-	return p.Set != ""
+	a, b := parse(limit), parse(than)
+	return 0 < a.Count && a.Count <= b.Count && a.Period >= b.Period
 }
 
 // addsTenant reports whether u was made for a file that lacked its tenant.

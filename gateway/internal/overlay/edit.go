@@ -20,6 +20,8 @@ type proposal struct {
 	keysOnly bool
 	// delegated marks one that must stay below its tenant's ceiling.
 	delegated bool
+	// resets marks one that forgets all that the place's updates have done.
+	resets bool
 	// undoes is the version of the change that this takes back.
 	undoes int
 }
@@ -33,7 +35,7 @@ func Set(at Place, value []byte) Edit {
 func Reset(at Place) Edit {
 	return func(now *Layers) (proposal, error) {
 		at, err := now.base().target(at)
-		p := proposal{update: Update{Place: at}}
+		p := proposal{update: Update{Place: at}, resets: true}
 		if at.Section == tenantsSection {
 			p.keys.Records = now.keys.RemoveAll(at.Name, nil)
 		}
@@ -142,7 +144,7 @@ func (o *Overlay) try(now *Layers, known *updateSet, by string, edit Edit) (*upd
 	if err != nil {
 		return nil, Result{}, err
 	}
-	if !p.keysOnly {
+	if !p.keysOnly && !p.resets {
 		p.update = now.base().succeeding(p.update)
 	}
 	u, records := p.update, p.keys.Records

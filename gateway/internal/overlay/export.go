@@ -2,6 +2,7 @@ package overlay
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"regexp"
 	"slices"
@@ -25,7 +26,11 @@ type Export struct {
 }
 
 // Export returns the difference from the file at the places that are shown.
-func (l *Layers) Export(shows func(Place) bool) (Export, error) {
+func (o *Overlay) Export(ctx context.Context, shows func(Place) bool) (Export, error) {
+	if err := o.noteExport(ctx, shows); err != nil {
+		return Export{}, err
+	}
+	l := o.Layers()
 	e := exporter{Export: Export{Notes: l.skippedAt(shows)}}
 	b := l.base()
 	root := &tree.Node{Kind: tree.Mapping}

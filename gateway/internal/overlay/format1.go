@@ -26,6 +26,7 @@ func (s *updateSet) convertFormat1() {
 		at := s.Updates[i].Place
 		keysAfter[at] = s.Updates[i].takeKeys(s.Version)
 		patchAfter[at] = s.Updates[i].Patch
+		s.Updates[i].Exported = true // to note an export later would change the stored format
 		s.Keys = s.Keys.With(keysAfter[at])
 	}
 	s.Updates = slices.DeleteFunc(s.Updates, Update.isEmpty)

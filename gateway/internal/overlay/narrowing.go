@@ -14,15 +14,26 @@ import (
 // It does the same for the patterns that an operator has added to a label, and for what an operator has removed.
 
 // isGrant reports whether a path is that of a group or a scope, which may be written as its allow list alone.
-func isGrant(path []string) bool {
-	return len(path) == 4 && path[0] == tenantsSection && (path[2] == "groups" || path[2] == "scopes")
+func isGrant(path []string) bool { return listsGrants(path[:len(path)-1]) }
+
+func listsGrants(path []string) bool {
+	return len(path) == 3 && path[0] == tenantsSection && (path[2] == "groups" || path[2] == "scopes")
 }
 
-// staysRemoved reports whether p removes a server, agent, group or scope that the file has had ever since.
+// allowingNothing stands in for the removal of a tenant's last groups or scopes, which would let every token in.
+func allowingNothing(grants *tree.Node) (emptied *tree.Node) {
+	for _, grant := range grants.Children {
+		emptied = emptied.With(grant.Key, listOf(nil))
+		emptied.Key = grants.Key
+	}
+	return emptied
+}
+
+// staysRemoved reports whether p removes a server, tenant, agent, group or scope that the file has had ever since.
 // n is the file's value at path.
 func (p *Patch) staysRemoved(n *tree.Node, path []string) bool {
-	isEntry := len(path) == 2 && (path[0] == serversSection || path[0] == agentsSection)
-	return p.Remove && p.Ended.IsZero() && n != nil && (isEntry || isGrant(path))
+	isEntry := len(path) == 2 && slices.Contains([]string{serversSection, tenantsSection, agentsSection}, path[0])
+	return p.Remove && !p.PutBack && p.Ended.IsZero() && n != nil && (isEntry || isGrant(path))
 }
 
 func isAllowList(path []string) bool {

@@ -27,6 +27,8 @@ type Patch struct {
 	List    bool              `json:"list,omitzero"`
 	// Named marks the Members of a mapping whose names the user chooses, such as groups.
 	Named bool `json:"named,omitzero"`
+	// LeavesOne marks a change of a tenant's groups or scopes that was not meant to take away the last.
+	LeavesOne bool `json:"leaves_one,omitzero"`
 	// Place keeps new members in the order in which they were given.
 	Place int `json:"place,omitzero"`
 	// Ended is when a file was read that had overtaken it. It applies to no file read since,
@@ -36,6 +38,8 @@ type Patch struct {
 	Met bool `json:"met,omitzero"`
 	// Earlier has the digests of the values that updates gave before. An export may have any of them.
 	Earlier []string `json:"earlier,omitempty"`
+	// PutBack marks a part that gives the file's own value, and is there only for Earlier.
+	PutBack bool `json:"put_back,omitzero"`
 	// Rest applies in its place once it has been ended by a file that had one of those.
 	Rest *Patch `json:"rest,omitempty"`
 }
@@ -154,6 +158,7 @@ func (p *Patch) byEntry(before, after *tree.Node, path []string) *Patch {
 	if config.Keys().At(path...).Member("*") != nil {
 		if entries := diff(orNoEntries(before, ""), orNoEntries(after, "")); entries != nil && entries.Members != nil {
 			entries.Named, entries.Place = !entries.List, p.Place
+			entries.LeavesOne = listsGrants(path) && len(partsOf(after)) > 0
 			p = entries
 		}
 	}
@@ -263,6 +268,9 @@ func (p *Patch) apply(n *tree.Node, key string) *tree.Node {
 		if parts[id] == nil {
 			add(id, nil)
 		}
+	}
+	if p.LeavesOne && len(patched.Children) == 0 {
+		return allowingNothing(n)
 	}
 	if (p.List || p.Named) && len(patched.Children) == 0 {
 		return nil

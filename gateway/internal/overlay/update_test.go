@@ -48,6 +48,9 @@ func propose(file *config.Config, at Place, value []byte) (Update, error) {
 	return p.update, err
 }
 
+// tenant returns a file in which tenant "a" has some members.
+func tenant(members string) string { return "tenants: {z: {allow: []}, a: {" + members + "}}" }
+
 // samples are the config package's: two files that use every key, and those of MCP clients.
 func samples() []string {
 	const dir = "../../../config/testdata"
@@ -86,7 +89,6 @@ func TestEverySampleIsShownWithoutSecretsAndWritesBackUnchanged(t *testing.T) {
 
 func TestLaterEditOfTheFileAppliesOrIsReported(t *testing.T) {
 	const hash = `$2a$04$aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa`
-	tenant := func(members string) string { return "tenants: {z: {allow: []}, a: {" + members + "}}" }
 	for _, c := range []struct {
 		name, before, at, value, after, want string
 		reported                             bool
@@ -114,6 +116,8 @@ func TestLaterEditOfTheFileAppliesOrIsReported(t *testing.T) {
 		{"removed server", "mcpServers: {a: 'https://a.test/1'}", "mcpServers a", `null`, "mcpServers: {a: 'https://a.test/2'}", `null`, true},
 		{"removed group", tenant("allow: [], groups: {g: [a], h: [a]}"), "tenants a", `{"allow":[],"groups":{"g":["a"]}}`,
 			tenant("allow: [], groups: {g: [a], h: [a, b]}"), `{"allow":[],"groups":{"g":["a"]}}`, true},
+		{"removed group that becomes the last", tenant("allow: [], groups: {g: [a], h: [a]}"), "tenants a", `{"allow":[],"groups":{"g":["a"]}}`,
+			tenant("allow: [], groups: {h: [a]}"), `{"allow":[],"groups":{"h":[]}}`, false},
 		{"first group", tenant("allow: []"), "tenants a", `{"allow":[],"groups":{"g":["a"]}}`,
 			tenant("allow: [], groups: {h: [b]}"), `{"allow":[],"groups":{"h":["b"],"g":["a"]}}`, false},
 		{"last scope", tenant("allow: [], scopes: {g: [a]}"), "tenants a", `{"allow":[]}`,
@@ -141,7 +145,6 @@ func TestLaterEditOfTheFileAppliesOrIsReported(t *testing.T) {
 }
 
 func TestRestrictionAfterAnExportOutlivesItsCommitAndLaterEdits(t *testing.T) {
-	tenant := func(members string) string { return "tenants: {z: {allow: []}, a: {" + members + "}}" }
 	for _, c := range []struct{ name, file, at, exported, changed, committed, edited, want string }{
 		{"added tenant", "tenants: {z: {allow: []}}", "tenants a", `{"allow":["a*"]}`, `{"allow":["a*"],"deny":["ab"]}`,
 			tenant("allow: ['a*']"), tenant("allow: ['a*', c]"), `{"allow":["a*","c"],"deny":["ab"]}`},
@@ -155,6 +158,11 @@ func TestRestrictionAfterAnExportOutlivesItsCommitAndLaterEdits(t *testing.T) {
 		{"group in its long form", tenant("allow: [], groups: {g: [a]}"), "tenants a",
 			`{"allow":[],"groups":{"g":["a","b","c"]}}`, `{"allow":[],"groups":{"g":{"allow":["a","b"],"deny":["x"]}}}`,
 			tenant("allow: [], groups: {g: [a, b, c]}"), tenant("allow: [d], groups: {g: [a, b, c]}"), `{"allow":["d"],"groups":{"g":{"allow":["a","b"],"deny":["x"]}}}`},
+		{"lower quota", tenant("allow: []"), "tenants a", `{"allow":[],"daily_quota":9}`, `{"allow":[],"daily_quota":5}`,
+			tenant("allow: [], daily_quota: 9"), tenant("allow: [c], daily_quota: 9"), `{"allow":["c"],"daily_quota":5}`},
+		{"lower rate of an added server", "{}", "mcpServers a", `{"url":"https://a.test","rate_limit":"9/s"}`, `{"url":"https://a.test","rate_limit":"9/m","max_concurrent":2}`,
+			"mcpServers: {a: {url: 'https://a.test', rate_limit: 9/s}}", "mcpServers: {a: {url: 'https://b.test', rate_limit: 9/s}}",
+			`{"url":"https://b.test","rate_limit":"9/m","max_concurrent":2}`},
 		{"read-only", tenant("allow: []"), "tenants a", `{"allow":[],"read_only":false}`, `{"allow":[],"read_only":true}`,
 			tenant("allow: [], read_only: false"), tenant("allow: [c], read_only: false"), `{"allow":["c"],"read_only":true}`},
 	} {
@@ -179,6 +187,7 @@ func TestRestrictionAfterAnExportOutlivesItsCommitAndLaterEdits(t *testing.T) {
 	}
 }
 
+// updatedInTurn gives a place each value, and exports each.
 func updatedInTurn(t *testing.T, file *config.Config, at Place, values ...string) (updates []Update) {
 	t.Helper()
 	for _, value := range values {
@@ -188,12 +197,12 @@ func updatedInTurn(t *testing.T, file *config.Config, at Place, values ...string
 			t.Fatalf("%s: %v", value, err)
 		}
 		updates = []Update{b.succeeding(p.update)}
+		updates[0].Exported = true
 	}
 	return updates
 }
 
 func TestFileThatRestrictsAsAnEarlierUpdateDidWins(t *testing.T) {
-	tenant := func(members string) string { return "tenants: {z: {allow: []}, a: {" + members + "}}" }
 	const noTenant = "tenants: {z: {allow: []}}"
 	for _, c := range []struct{ file, earlier, latest, edited, want string }{
 		{tenant("allow: [a]"), `{"allow":[]}`, `{"allow":["*"]}`, "allow: []", `{"allow":[]}`},
@@ -204,6 +213,9 @@ func TestFileThatRestrictsAsAnEarlierUpdateDidWins(t *testing.T) {
 			"allow: [], groups: {g: [a], h: [b]}", `{"allow":[],"groups":{"g":["a"]}}`},
 		{tenant("allow: []"), `{"allow":[],"read_only":true}`, `{"allow":[],"read_only":false}`, "allow: [], read_only: true", `{"allow":[],"read_only":true}`},
 		{tenant("allow: []"), `{"allow":[],"daily_quota":5}`, `{"allow":[],"daily_quota":9}`, "allow: [], daily_quota: 5", `{"allow":[],"daily_quota":5}`},
+		{tenant("allow: []"), `{"allow":[],"rate_limit":"9/h"}`, `{"allow":[],"rate_limit":"5/s"}`, "allow: [], rate_limit: 9/h", `{"allow":[],"rate_limit":"9/h"}`},
+		{tenant("allow: [a, b]"), `{"allow":["a"]}`, `{"allow":["a","b"]}`, "allow: [a]", `{"allow":["a"]}`},
+		{tenant("allow: []"), `{"allow":[],"deny":["a"]}`, `{"allow":[]}`, "allow: [], deny: [a]", `{"allow":[],"deny":["a"]}`},
 	} {
 		at, edited := tenantPlace("a"), mustParse(t, "g.yaml", tenant(c.edited))
 		updates := updatedInTurn(t, mustParse(t, "g.yaml", c.file), at, c.earlier, c.latest)
