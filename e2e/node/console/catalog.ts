@@ -16,6 +16,11 @@ await scenario(async (page) => {
   await sees(row("crm__update_order"), "listed, but denied");
   await look(page, "catalog");
 
+  // The page notes a choice after the address has changed, and before the browser has said so.
+  await page.evaluate(`location.hash = "#keys"; document.querySelector("main select").dispatchEvent(new Event("change"))`);
+  await page.getByRole("heading", { name: "Keys", level: 1 }).waitFor();
+  await page.goBack();
+
   await page.getByRole("link", { name: "crm__update_order" }).click();
   await page.getByLabel("id", { exact: true }).fill("1");
   await button(page, "Run").click();

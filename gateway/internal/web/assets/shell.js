@@ -56,7 +56,8 @@ export function showShell(session, signOut) {
   }));
 
   function route() {
-    const [path, query] = location.hash.slice(1).split("?");
+    let address = location.hash;
+    const [path, query] = address.slice(1).split("?");
     const page = menu.find((p) => p.path === path) ?? menu[0];
     const [root, problem] = [el("div", { class: "stack" }), el("p", { class: "problem", role: "alert" })];
     const known = pages.find((p) => p.path === path);
@@ -84,7 +85,10 @@ export function showShell(session, signOut) {
       every: (milliseconds, work) => repeat(milliseconds, () => attempt(work), () => root.isConnected),
       remember(params) {
         const chosen = new URLSearchParams(Object.entries(params).filter(([, value]) => value));
-        if (root.isConnected) history.replaceState(null, "", `#${page.path}?${chosen}`);
+        // The browser reports a new address only some time after it has set it.
+        if (!root.isConnected || location.hash !== address) return;
+        history.replaceState(null, "", `#${page.path}?${chosen}`);
+        address = location.hash;
       },
     };
     for (const { link } of menu) link.ariaCurrent = link === page.link ? "page" : null;
