@@ -37,6 +37,7 @@ type Usage struct {
 
 // Stats returns the counts so far: this replica's are exact, and the others' are about a second old.
 // If tenants are given, it has only their totals, since the rest is not counted by tenant.
+// Unknown names then count as denied, or the counts would show whether a name exists.
 func (t *Telemetry) Stats(ctx context.Context, only ...string) (*Stats, error) {
 	var all tally
 	tenants, servers, agents := tallies{}, tallies{}, tallies{}
@@ -46,6 +47,9 @@ func (t *Telemetry) Stats(ctx context.Context, only ...string) (*Stats, error) {
 		field, name, _ := strings.Cut(rest, ":")
 		if len(only) > 0 && (scope != scopeTenant || !slices.Contains(only, name)) {
 			return
+		}
+		if len(only) > 0 && field == Unknown.String() {
+			field = Denied.String()
 		}
 		switch scope {
 		case scopeTenant:

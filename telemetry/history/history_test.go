@@ -38,6 +38,7 @@ var contract = map[string]func(*testing.T, Options){
 	"usage is counted by each dimension":         testUsage,
 	"each figure of usage leads to its calls":    testUsageAgreesWithSearch,
 	"a person is found by each of their names":   testPerson,
+	"a hidden server's name reads as unknown":    testHiddenServer,
 	"usage is bounded against invented names":    testInventedNames,
 	"usage gives up its oldest days to max_size": testUsageMaxSize,
 }
@@ -239,6 +240,23 @@ func testPerson(t *testing.T, o Options) {
 	}
 	found := linesOf(f.find(Query{Person: "bo@example.COM"}))
 	check.Equal(t, "lines", slices.Sorted(slices.Values(found)), "[approver caller email owner]")
+}
+
+func testHiddenServer(t *testing.T, o Options) {
+	f := open(t, o)
+	e := call(`{"server":"docs","name":"d__search","original_name":"search","decision":"deny","rule":"long",` +
+		`"outcome":"denied","arguments":{"a":1,"a":2},"truncated":["rule"]}`)
+	e.Kind, e.Outcome, e.Failed = Refusal, "denied", true
+	f.Add(e)
+	hides := func(server string) bool { return server == "docs" }
+	// The block's filter has neither this tool nor this outcome.
+	found := linesOf(f.find(Query{Tool: "d__search", Outcome: "unknown", Without: ByTool, Hides: hides}))
+	check.Equal(t, "lines", found, `[{"name":"d__search","outcome":"unknown","arguments":{"a":1,"a":2}}]`)
+	for _, q := range []Query{{Server: "docs"}, {Tool: "docs__search"}, {Outcome: "denied"}, {Contains: "docs"}} {
+		check.Equal(t, "as stored", len(f.find(q).Lines), 1)
+		q.Hides = hides
+		check.Equal(t, "when hidden", len(f.find(q).Lines), 0)
+	}
 }
 
 func testReplicasStartAtOnce(t *testing.T, o Options) {

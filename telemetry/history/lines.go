@@ -71,7 +71,7 @@ func (l *lineReader) eachBlock(
 // statement selects the next blocks whose times and filters allow a match. It holds no text of the query.
 func (l *lineReader) statement() string {
 	conditions := []string{"last_time >= $1", "first_time <= $2", "last_time <= $3", "(last_time < $3 OR id < $4)"}
-	for bit := range l.want.filterBits() {
+	for bit := range l.stored().filterBits() {
 		conditions = append(conditions, l.backend.hasBit(bit))
 	}
 	return fmt.Sprintf(`
@@ -97,6 +97,7 @@ func (l *lineReader) eachRecord(b *block, visit func(index int, r *record)) erro
 		if err != nil {
 			return err
 		}
+		l.disguise(&r)
 		if l.selects(&r) {
 			visit(index, &r)
 		}

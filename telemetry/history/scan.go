@@ -13,6 +13,7 @@ const scanTime = 15 * time.Second
 type Selection struct {
 	Since, Until   time.Time
 	Tenant, Caller string
+	Hides          func(server string) bool
 }
 
 // Scan visits the lines that q selects, in no exact order, with the tool that each is about. Neither may be kept.
@@ -28,7 +29,7 @@ func (h *History) scan(
 		return Span{}, err
 	}
 	want := fields{tenant: []byte(q.Tenant), caller: []byte(q.Caller)}
-	s := &scan{lineReader: h.newLineReader(selector{want: want}, limit), visit: visit}
+	s := &scan{lineReader: h.newLineReader(selector{want: want, hides: q.Hides}, limit), visit: visit}
 	defer s.close()
 	return h.queryLines(ctx, q.Since, q.Until, s.read)
 }

@@ -36,6 +36,8 @@ type Query struct {
 	Contains string
 	// Would selects the calls that a rule which is not enforced would have given this action.
 	Would string
+	// Hides, if set, reports the servers whose refused names must look like names that do not exist.
+	Hides func(server string) bool
 	// Cursor is that of the page before.
 	Cursor string
 	Limit  int
@@ -58,6 +60,7 @@ type selector struct {
 	kind, issuer           string
 	group, contains, would []byte
 	lacks                  func(*record) bool
+	hides                  func(server string) bool
 }
 
 func newSelector(q Query) (selector, error) {
@@ -65,7 +68,7 @@ func newSelector(q Query) (selector, error) {
 		tenant: []byte(q.Tenant), caller: []byte(q.Caller), server: []byte(q.Server), tool: []byte(q.Tool),
 		aliases: [3][]byte{[]byte(q.Person)},
 	}}
-	s.kind, s.issuer = q.CallerKind, q.Issuer
+	s.kind, s.issuer, s.hides = q.CallerKind, q.Issuer, q.Hides
 	if q.Without != "" && s.lacks == nil {
 		return s, badQueryf("without is %.40q; give tenant, group, caller, server or tool", q.Without)
 	}

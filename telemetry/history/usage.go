@@ -1,9 +1,11 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -164,4 +166,27 @@ func (u *Usage) read(ctx context.Context, tx *sql.Tx, report *spanReport) error 
 		u.Rows = append(u.Rows, row)
 	}
 	return nil
+}
+
+// Hide counts some rows of a report by server or tool with the names that do not exist.
+func (u *Usage) Hide(hides func(name string) bool) {
+	other := UsageRow{Name: otherName}
+	var rows []UsageRow
+	for _, row := range u.Rows {
+		if row.Name != otherName && !hides(row.Name) {
+			rows = append(rows, row)
+			continue
+		}
+		other.Calls += row.Calls
+		other.Failures += row.Failures
+		other.Refusals += row.Refusals
+		other.TimeMs += row.TimeMs
+	}
+	if other.Calls > 0 {
+		rows = append(rows, other)
+	}
+	slices.SortFunc(rows, func(a, b UsageRow) int {
+		return cmp.Or(cmp.Compare(b.Calls, a.Calls), cmp.Compare(a.Name, b.Name))
+	})
+	u.Rows = rows
 }

@@ -101,7 +101,7 @@ func (a *Admin) searchAudit(ctx context.Context, by operator, q auditQuery) (*au
 		Since: h.since, Until: h.until, Tenants: tenants,
 		Caller: q.Caller, Person: q.Person, Group: q.Group, Server: q.Server, Tool: q.Tool, Outcome: q.Outcome,
 		Calls: q.Calls, Without: history.Dimension(q.Without), Would: q.Would, Contains: q.Contains,
-		CallerKind: q.Kind, Issuer: q.Issuer, Cursor: q.Cursor, Limit: q.Limit,
+		CallerKind: q.Kind, Issuer: q.Issuer, Hides: a.hiddenServers(by), Cursor: q.Cursor, Limit: q.Limit,
 	})
 	if err != nil {
 		return nil, historyError(err)

@@ -157,7 +157,7 @@ func (a *Admin) changeConfig(
 	}
 	result, err := a.Overlay.Change(ctx, named.credit(by), dryRun, edit)
 	a.auditChange(named.credit(by), action, result)
-	result.Warnings = by.withoutHints(result.Warnings)
+	result.Warnings = by.visibleWarnings(result.Warnings)
 	return result, err
 }
 

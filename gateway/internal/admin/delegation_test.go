@@ -139,7 +139,6 @@ func TestTenantsAdminLearnsNothingOfAnothersFromTheirOwnChanges(t *testing.T) {
 
 	const key = `{"tenant":"a","name":"x","owner":"sam@example.com","deny":["ivalserver__x"]}`
 	warnings := kit.OperateAs(t, g, leadKey, "keys_create", key).HasStatus(200).Get("warnings")
-	kit.Contains(t, warnings, "matches no server")
 	listed := kit.OperateAs(t, g, leadKey, "people_list", "{}").HasStatus(200).JSON
 	kit.Contains(t, listed, "sam@example.com")
 	const update = `{"section":"tenants","name":"a","value":{"users":[` + botUser + `]}}`

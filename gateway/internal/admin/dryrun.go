@@ -93,7 +93,7 @@ func (a *Admin) recordedCalls(ctx context.Context, by operator, at overlay.Place
 	if err != nil {
 		return nil, err
 	}
-	query := history.Selection{Since: h.since}
+	query := history.Selection{Since: h.since, Hides: a.hiddenServers(by)}
 	if at.Section == tenantsSection {
 		query.Tenant = at.Name
 	}

@@ -48,18 +48,19 @@ func (a *Admin) explain(ctx context.Context, by operator, call explainInput) (ex
 	if a.Command {
 		wait = a.Snapshots.WaitFor
 	}
+	sees := func(f finding) bool { return f.ownTool || a.seesServer(by, f.server()) }
 	x := a.newInspection(wait(ctx, nil, func(s *snapshot.Snapshot) bool {
-		_, exists := a.newInspection(s, v).findAnyKind(call.Name)
+		_, exists := a.newInspection(s, v).findAnyKind(call.Name, sees)
 		return exists
 	}), v)
-	found, exists := x.findAnyKind(call.Name)
+	found, exists := x.findAnyKind(call.Name, sees)
 	if !exists {
 		found, err = x.findBySpelling(call.Name)
 	}
 
 	var answer explanation
 	// The same answer whether or not the server exists, since it may be another tenant's.
-	if !found.ownTool && !a.seesServer(by, found.server()) || err != nil && !by.reach.All {
+	if !sees(found) || err != nil && !by.reach.All {
 		answer.outlook, answer.Text = denied("no server that your tenants may use has this name")
 		return answer, nil
 	}
@@ -153,11 +154,11 @@ func (a *Admin) seenBy(ctx context.Context, as asCaller, caller *auth.Caller) (s
 	return seen, err
 }
 
-// findAnyKind finds a name of any kind, as clients see it or as patterns spell it.
-func (x *inspection) findAnyKind(name string) (finding, bool) {
+// findAnyKind finds a name of any kind, as clients see it or as patterns spell it. It skips what sees refuses.
+func (x *inspection) findAnyKind(name string, sees func(finding) bool) (finding, bool) {
 	for kind := range wire.NumKinds {
 		found, ok := x.find(kind, name)
-		if ok && (found.ownTool || found.Item != nil || strings.Contains(name, ":")) {
+		if ok && sees(found) && (found.ownTool || found.Item != nil || strings.Contains(name, ":")) {
 			return found, true
 		}
 		for _, source := range x.Sources {
@@ -166,7 +167,7 @@ func (x *inspection) findAnyKind(name string) (finding, bool) {
 			if !spelled || (kind == wire.Resources || kind == wire.Skills) && !strings.Contains(own, ":") {
 				continue
 			}
-			if found, ok := x.onServer(server).find(kind, own); ok && !found.ownTool {
+			if found, ok := x.onServer(server).find(kind, own); ok && sees(found) && !found.ownTool {
 				return found, true
 			}
 		}

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/mcpgateway/mcp-gateway/auth"
@@ -139,17 +140,31 @@ func (a *Admin) seesServer(by operator, server string) bool {
 	return by.reach.All
 }
 
-// withoutHints takes out of warnings the server that they suggest, which may be another tenant's.
-func (by operator) withoutHints(warnings []string) []string {
+// codeServer is the server that records give for code mode's tools, which no list can hide.
+const codeServer = "code-mode"
+
+// hiddenServers returns a test for the servers that the operator may not see, or nil if they may see all.
+func (a *Admin) hiddenServers(by operator) func(server string) bool {
+	if by.reach.All {
+		return nil
+	}
+	hidden := map[string]bool{codeServer: false}
+	return func(server string) bool {
+		if _, known := hidden[server]; !known {
+			hidden[server] = !a.seesServer(by, server)
+		}
+		return hidden[server]
+	}
+}
+
+// visibleWarnings leaves out those about a pattern that matches no server, since their absence confirms a name.
+func (by operator) visibleWarnings(warnings []string) []string {
 	if by.reach.All {
 		return warnings
 	}
-	var plain []string
-	for _, warning := range warnings {
-		text, _, _ := strings.Cut(warning, `, such as "`)
-		plain = append(plain, text)
-	}
-	return plain
+	return slices.DeleteFunc(slices.Clone(warnings), func(warning string) bool {
+		return strings.Contains(warning, "which matches no server")
+	})
 }
 
 func forbidden(format string, args ...any) error {

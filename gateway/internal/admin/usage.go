@@ -2,9 +2,12 @@ package admin
 
 import (
 	"context"
+	"strings"
 
 	"github.com/mcpgateway/mcp-gateway/auth"
+	"github.com/mcpgateway/mcp-gateway/gateway/internal/snapshot"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
+	"github.com/mcpgateway/mcp-gateway/policy"
 	"github.com/mcpgateway/mcp-gateway/telemetry/history"
 )
 
@@ -37,6 +40,7 @@ func (a *Admin) readUsage(ctx context.Context, by operator, q usageQuery) (any, 
 	if err != nil {
 		return nil, historyError(err)
 	}
+	a.hideServers(by, usage)
 	report := &usageReport{Usage: usage}
 	for _, row := range usage.Rows {
 		report.Rows = append(report.Rows, usageRow{UsageRow: row})
@@ -48,6 +52,30 @@ func (a *Admin) readUsage(ctx context.Context, by operator, q usageQuery) (any, 
 		report.CSV, report.Rows = usageCSV(usage.By, report.Rows), nil
 	}
 	return report, nil
+}
+
+// hideServers takes out of a report the names of the servers that the operator may not see, and of their tools.
+func (a *Admin) hideServers(by operator, usage *history.Usage) {
+	hides := a.hiddenServers(by)
+	switch {
+	case hides == nil:
+	case usage.By == history.ByServer:
+		usage.Hide(hides)
+	case usage.By == history.ByTool:
+		servers := a.Snapshots.Settings().Servers
+		usage.Hide(func(tool string) bool { return hides(serverOf(tool, servers)) })
+	}
+}
+
+// serverOf returns the server in server__name. Either part may hold the separator too.
+func serverOf(tool string, servers map[string]*snapshot.Server) string {
+	for end := len(tool); end > 0; end-- {
+		if strings.HasPrefix(tool[end:], policy.Separator) && servers[tool[:end]] != nil {
+			return tool[:end]
+		}
+	}
+	server, _, _ := strings.Cut(tool, policy.Separator)
+	return server
 }
 
 type usageReport struct {
