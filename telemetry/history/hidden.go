@@ -24,7 +24,7 @@ func (s *selector) disguise(r *record) {
 		return
 	}
 	line := wire.Raw(r.line)
-	if len(r.server) > 0 && s.hides(string(r.server)) && !reachedRules(line) {
+	if len(r.server) > 0 && s.hides(string(r.server)) && !hadServer(line) {
 		r.server, r.outcome = nil, []byte(outcomeUnknown)
 		r.traits &^= inCatalog
 		if len(r.tool) > 0 {
@@ -42,10 +42,10 @@ func (s *selector) disguise(r *record) {
 	r.line = line.Bytes()
 }
 
-// reachedRules reports a call that a rule or a person refused. Its caller could see the server at the time.
-func reachedRules(line *wire.Value) bool {
+// hadServer reports a line from when its tenant could use the server: an action, or a refusal by a rule or a person.
+func hadServer(line *wire.Value) bool {
 	code, hasCode := line.Get("error_code").Int()
-	return line.Get("error") != nil && (!hasCode || code == wire.CodeForbidden)
+	return line.Get("action") != nil || line.Get("error") != nil && (!hasCode || code == wire.CodeForbidden)
 }
 
 func removeRoute(line *wire.Value) {

@@ -257,6 +257,9 @@ func testHiddenServer(t *testing.T, o Options) {
 		q.Hides = hides
 		check.Equal(t, "when hidden", len(f.find(q).Lines), 0)
 	}
+	e.Line = []byte(`{"action":"network.refused","server":"docs","outcome":"denied"}`)
+	f.Add(e)
+	check.Equal(t, "an action", linesOf(f.find(Query{Server: "docs", Hides: hides})), "["+string(e.Line)+"]")
 }
 
 func testReplicasStartAtOnce(t *testing.T, o Options) {
