@@ -33,7 +33,7 @@ type Record struct {
 	CallerKind, Issuer string
 	// Email and FullName are a person's, as their provider gives them, and Client is their MCP client.
 	Email, FullName, Client string
-	// Owner is the person whom the caller's key names.
+	// Owner is the person whom the caller's key names, or the key that an action is about.
 	Owner string
 	// As names the key, user or email as which an admin tried the call.
 	As string

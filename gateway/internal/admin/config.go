@@ -112,7 +112,7 @@ func (a *Admin) updateConfig(ctx context.Context, by operator, c configChange) (
 	if err != nil {
 		return result, err
 	}
-	result.Result, err = a.changeConfig(ctx, by, c.author, "config.updated", c.DryRun, edit)
+	result.Result, err = a.changeWithKeys(ctx, by, c.author, "config.updated", c.DryRun, edit)
 	if err != nil || !c.DryRun {
 		return result, err
 	}
@@ -149,31 +149,30 @@ func (a *Admin) checkWritable() error {
 	return nil
 }
 
+// changeConfig makes an edit. line says who does what, and the edit may add to it.
 func (a *Admin) changeConfig(
-	ctx context.Context, by operator, named author, action string, dryRun bool, edit overlay.Edit,
+	ctx context.Context, by operator, dryRun bool, edit overlay.Edit, line *telemetry.Record,
 ) (overlay.Result, error) {
 	if err := a.checkWritable(); err != nil {
 		return overlay.Result{}, err
 	}
-	result, err := a.Overlay.Change(ctx, named.credit(by), dryRun, edit)
-	a.auditChange(named.credit(by), action, result)
+	result, err := a.Overlay.Change(ctx, line.Approver, dryRun, edit)
+	a.auditChange(line, result)
 	result.Warnings = by.visibleWarnings(result.Warnings)
 	return result, err
 }
 
 // auditChange records which paths a change has set, but not their values.
-func (a *Admin) auditChange(by, action string, result overlay.Result) {
+func (a *Admin) auditChange(line *telemetry.Record, result overlay.Result) {
 	if !result.Applied {
 		return
 	}
-	record := telemetry.Record{
-		Action: action, Approver: by, Name: result.String(),
-		Message: fmt.Sprintf("change %d: %s", result.Change, listOrNone(result.Changed)),
-	}
+	line.Name = result.String()
+	line.Message = fmt.Sprintf("change %d: %s", result.Change, listOrNone(result.Changed))
 	if result.Section == tenantsSection {
-		record.Tenant = result.Name
+		line.Tenant = result.Name
 	}
-	a.Telemetry.Audit(record)
+	a.Telemetry.Audit(*line)
 }
 
 type configHistory struct {
@@ -203,7 +202,7 @@ func (a *Admin) undoConfig(ctx context.Context, by operator, u undoInput) (resul
 	if err != nil {
 		return result, err
 	}
-	result.Result, err = a.changeConfig(ctx, by, u.author, "config.undone", u.DryRun, edit)
+	result.Result, err = a.changeWithKeys(ctx, by, u.author, "config.undone", u.DryRun, edit)
 	if err == nil && u.DryRun {
 		err = a.review(ctx, by, &result, u.Since, nil)
 	}

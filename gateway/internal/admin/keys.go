@@ -19,6 +19,7 @@ import (
 	"github.com/mcpgateway/mcp-gateway/gateway/internal/keyring"
 	"github.com/mcpgateway/mcp-gateway/gateway/internal/overlay"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
+	"github.com/mcpgateway/mcp-gateway/telemetry"
 )
 
 // maxKeyPage bounds one answer of keys_list.
@@ -220,7 +221,8 @@ func (a *Admin) createKey(ctx context.Context, by operator, k newKey) (createdKe
 	key, hash := auth.NewKey()
 	value := wire.Marshal(k.keyGrant).Set("name", wire.String(k.Name)).Set("sha256", wire.String(hash))
 	edit := overlay.OfKeys(keyring.Create(k.Tenant, value.Bytes(), by.ID()))
-	result, err := a.changeConfig(ctx, by, k.author, "key.created", false, edit)
+	line := &telemetry.Record{Action: "key.created", Approver: k.credit(by), Owner: k.Owner}
+	result, err := a.changeConfig(ctx, by, false, edit, line)
 	return createdKey{k.keyPlace, key, k.Expires, result.Change, result.Warnings}, err
 }
 
@@ -324,8 +326,9 @@ func (a *Admin) rotateKey(ctx context.Context, by operator, k keyToChange) (crea
 		}
 	}
 	var expires time.Time
+	line := &telemetry.Record{Action: "key.rotated", Approver: k.credit(by)}
 	allowed := func(old config.Key) error {
-		expires = old.Expires
+		expires, line.Owner = old.Expires, old.Owner
 		if a.stateOf(auth.KeyCaller(k.Tenant, old)) == stateExpired {
 			return wire.Errorf(wire.CodeInvalidParams,
 				"the key has expired, and so would the new one; revoke it and make another")
@@ -340,7 +343,7 @@ func (a *Admin) rotateKey(ctx context.Context, by operator, k keyToChange) (crea
 	}
 	key, _ := auth.NewKey()
 	edit := overlay.OfKeys(a.ifSameKey(k, keyring.Rotate(k.Tenant, k.Name, sha256.Sum256([]byte(key)), by.ID(), allowed)))
-	result, err := a.changeConfig(ctx, by, k.author, "key.rotated", false, edit)
+	result, err := a.changeConfig(ctx, by, false, edit, line)
 	return createdKey{k.keyPlace, key, formatExpiry(expires), result.Change, result.Warnings}, err
 }
 
@@ -354,8 +357,13 @@ func (a *Admin) revokeKey(ctx context.Context, by operator, k keyToChange) (revo
 	if err := cmp.Or(by.checkTenant(k.Tenant), a.checkWritable()); err != nil {
 		return revokedKey{}, err
 	}
-	result, err := a.Overlay.TakeAway(ctx, k.credit(by), a.ifSameKey(k, keyring.Revoke(k.Tenant, k.Name)))
-	a.auditChange(k.credit(by), "key.revoked", result)
+	line := &telemetry.Record{Action: "key.revoked", Approver: k.credit(by)}
+	revoke := func(now *keyring.Callers) (keyring.Change, error) {
+		line.Owner = ownerOf(now, k.keyPlace)
+		return keyring.Revoke(k.Tenant, k.Name)(now)
+	}
+	result, err := a.Overlay.TakeAway(ctx, k.credit(by), a.ifSameKey(k, revoke))
+	a.auditChange(line, result)
 	if result.Applied && a.Telemetry.AuditErr() != nil {
 		a.Logger.Warn("a key was revoked while the audit log could not be written",
 			"tenant", k.Tenant, "key", k.Name, "by", k.credit(by))

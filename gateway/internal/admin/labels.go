@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpgateway/mcp-gateway/auth"
+	"github.com/mcpgateway/mcp-gateway/gateway/internal/snapshot"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 	"github.com/mcpgateway/mcp-gateway/policy/label"
 	"github.com/mcpgateway/mcp-gateway/telemetry"
@@ -93,9 +95,15 @@ func (a *Admin) clearLabels(ctx context.Context, by operator, in labelsToClear) 
 	if err := a.Labels.Clear(ctx, holder.Caller); err != nil {
 		return nil, err
 	}
-	a.Telemetry.Audit(telemetry.Record{
+	line := telemetry.Record{
 		Action: "labels.cleared", Approver: in.credit(by), Message: in.Reason,
 		Tenant: holder.Tenant, Caller: holder.Name, Seen: wire.Marshal(holder.Seen),
-	})
+	}
+	// A user or a token's subject may have the name of a key.
+	key, isKey := a.Overlay.Layers().Callers().Find(holder.Tenant, holder.Name)
+	if isKey && snapshot.LabelCaller(auth.KeyCaller(holder.Tenant, key)).ID == holder.ID {
+		line.Owner = key.Owner
+	}
+	a.Telemetry.Audit(line)
 	return holder, nil
 }

@@ -123,7 +123,7 @@ func (a *Admin) blockPerson(ctx context.Context, by operator, input personInput)
 	blocked := blockResult{Person: p.Profile, Warnings: append(warnings, result.Warnings...)}
 	var revokedCallers []string
 	for _, key := range keys {
-		line := telemetry.Record{Approver: input.credit(by), Tenant: key.Tenant, Caller: key.Name}
+		line := telemetry.Record{Approver: input.credit(by), Tenant: key.Tenant, Caller: key.Name, Owner: key.Owner}
 		switch {
 		case key.OwnedBy(proven):
 			blocked.Keys = append(blocked.Keys, keyPlace{key.Tenant, key.Name})
@@ -217,7 +217,7 @@ func (a *Admin) unblockPerson(ctx context.Context, by operator, input unblockInp
 	for _, key := range slices.DeleteFunc(suspended, isBlocked) {
 		unblocked.Resumed = append(unblocked.Resumed, keyPlace{key.Tenant, key.Name})
 		a.Telemetry.Audit(telemetry.Record{
-			Action: "key.resumed", Approver: input.credit(by), Tenant: key.Tenant, Caller: key.Name,
+			Action: "key.resumed", Approver: input.credit(by), Tenant: key.Tenant, Caller: key.Name, Owner: key.Owner,
 			Message: fmt.Sprintf("change %d: its owner was unblocked", result.Change),
 		})
 	}
