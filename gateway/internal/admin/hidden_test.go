@@ -59,8 +59,8 @@ func TestTenantsAdminCannotTellAHiddenServerFromAMissingOne(t *testing.T) {
 		audit_recent {"tool":"guess__echo","calls":true}; audit_recent {"tool":"guess-short__echo","calls":true};
 		audit_recent {"without":"server"}; audit_recent {"without":"tool"};
 		audit_recent {"contains":"\"server\":\"guess"}; audit_recent {"contains":"\"arguments\":{}"};
-		usage {"by":"server"}; usage {"by":"tool"}; usage {"by":"caller"}; usage {"tenant":"a","allow_list":true}; stats {};
-		explain {"tenant":"a","name":"guess__echo"}; explain {"tenant":"a","server":"guess","name":"echo"};
+		usage {"by":"server"}; usage {"by":"tool"}; usage {"by":"caller"}; usage {"tenant":"a","allow_list":true};
+		stats {}; explain {"tenant":"a","name":"guess__echo"}; explain {"tenant":"a","server":"guess","name":"echo"};
 		explain {"tenant":"a","server":"up","name":"guess__echo"};
 		catalog_list {"tenant":"a","server":"guess"}; access_draft {"tenant":"a","allow":["guess__*"]};
 		config_update {`+narrower+`"deny":["up__secret","guess__*"]}};
@@ -68,7 +68,8 @@ func TestTenantsAdminCannotTellAHiddenServerFromAMissingOne(t *testing.T) {
 		keys_create {"tenant":"a","name":"x","allow":["guess__*"]}`, ";") {
 		operation, input, _ := strings.Cut(strings.TrimSpace(call), " ")
 		answer := func(g *kit.Gateway) string {
-			return byChance.ReplaceAllString(string(kit.OperateAs(t, g, leadKey, operation, input).HasStatus(200).JSON), "")
+			reply := kit.OperateAs(t, g, leadKey, operation, input).HasStatus(200)
+			return byChance.ReplaceAllString(string(reply.JSON), "")
 		}
 		if hidden, missing := answer(with), answer(without); hidden != missing {
 			t.Errorf("%s %s tells them apart:\n hidden: %s\nmissing: %s", operation, input, hidden, missing)

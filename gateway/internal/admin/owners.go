@@ -36,7 +36,8 @@ type ownership struct {
 }
 
 func (k ownership) compare(other ownership) int {
-	return cmp.Or(cmp.Compare(k.Tenant, other.Tenant), cmp.Compare(k.Name, other.Name), cmp.Compare(k.owner, other.owner))
+	return cmp.Or(
+		cmp.Compare(k.Tenant, other.Tenant), cmp.Compare(k.Name, other.Name), cmp.Compare(k.owner, other.owner))
 }
 
 // ownedKeys returns the keys that work and have an owner.
