@@ -25,6 +25,12 @@ func (s *Scheduler) WithSender(ctx context.Context, sender Sender) context.Conte
 	return context.WithValue(ctx, senderKey{}, scheduled{s, sender})
 }
 
+// SenderOf returns the sender of ctx, or the zero Sender if it has none.
+func SenderOf(ctx context.Context) Sender {
+	as, _ := ctx.Value(senderKey{}).(scheduled)
+	return as.sender
+}
+
 // Job is the work of one goroutine. A nil Job takes no turns and never waits.
 type Job struct {
 	scheduled

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/mcpgateway/mcp-gateway/internal/javascript"
+	"github.com/mcpgateway/mcp-gateway/internal/turns"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 )
 
@@ -19,14 +20,14 @@ const (
 type Runner struct {
 	limits javascript.Limits
 	// slots has a semaphore for each depth, so that a nested script never waits for a slot that its caller holds.
-	slots [maxDepth]chan struct{}
+	slots [maxDepth]*slots
 }
 
 // NewRunner returns a Runner for at most runs scripts at once at each depth, with 0 for the default of 8.
 func NewRunner(limits javascript.Limits, runs int) *Runner {
 	r := &Runner{limits: limits}
 	for depth := range r.slots {
-		r.slots[depth] = make(chan struct{}, cmp.Or(runs, defaultRuns))
+		r.slots[depth] = newSlots(cmp.Or(runs, defaultRuns))
 	}
 	return r
 }
@@ -35,39 +36,21 @@ func NewRunner(limits javascript.Limits, runs int) *Runner {
 type depthKey struct{}
 
 // Run runs code that may call the tools of a view. Input is as in javascript.Script.
+// The run counts toward the share of the turns.Sender of ctx.
 func (r *Runner) Run(ctx context.Context, view *View, caller Caller, code string, input []byte) javascript.Outcome {
 	depth, _ := ctx.Value(depthKey{}).(int)
-	if err := r.acquire(ctx, depth); err != nil {
+	if depth == maxDepth {
+		err := javascript.Errorf(javascript.ValidationError, "scripts call one another more than %d deep", maxDepth)
 		return javascript.Outcome{Err: err}
 	}
-	defer func() { <-r.slots[depth] }()
+	sender := turns.SenderOf(ctx).Caller
+	if err := r.slots[depth].acquire(ctx, sender, depth > 0); err != nil {
+		return javascript.Outcome{Err: err}
+	}
+	defer r.slots[depth].release(sender)
 	ctx = context.WithValue(ctx, depthKey{}, depth+1)
 	script := javascript.Script{Code: code, Input: input, Tools: scriptTools{view, caller}, Limits: r.limits}
 	return javascript.Run(ctx, script)
-}
-
-// acquire refuses a new script at once if no slot is free, since a queue would only
-// hide the overload. A nested script waits, because it is part of work that was already admitted.
-func (r *Runner) acquire(ctx context.Context, depth int) *javascript.Error {
-	switch depth {
-	case maxDepth:
-		return javascript.Errorf(javascript.ValidationError, "scripts call one another more than %d deep", maxDepth)
-	case 0:
-		select {
-		case r.slots[0] <- struct{}{}:
-			return nil
-		default:
-			return javascript.Errorf(javascript.InternalError,
-				"too many scripts are running (the limit is %d); this one did not start, so send it again shortly",
-				cap(r.slots[0]))
-		}
-	}
-	select {
-	case r.slots[depth] <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return javascript.Errorf(javascript.Timeout, "the run was cancelled while it waited for its turn")
-	}
 }
 
 func (v *View) execute(ctx context.Context, r Request, arguments *wire.Value) []byte {
