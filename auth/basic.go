@@ -6,6 +6,7 @@ import (
 	"crypto/subtle"
 	"encoding/base64"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -28,9 +29,15 @@ func HashPassword(password string) (string, error) {
 	if password == "" || len(password) > maxPassword {
 		return "", fmt.Errorf("a password must be 1 to %d bytes long", maxPassword)
 	}
+	if hasNUL(password) {
+		return "", errors.New("a password must not contain a NUL byte")
+	}
 	hash, err := bcrypt.GenerateFromPassword([]byte(password), passwordCost)
 	return string(hash), err
 }
+
+// hasNUL finds a byte that RFC 7617 forbids, and that would give a user several passwords: to bcrypt, "a\x00a" is "a".
+func hasNUL(password string) bool { return strings.Contains(password, "\x00") }
 
 type user struct {
 	caller *Caller
@@ -83,7 +90,7 @@ func (s users) find(name string) (u *user, known bool) {
 func (a *Authenticator) identifyUser(ctx context.Context, encoded string, from Origin) (*Caller, error) {
 	pair, err := base64.StdEncoding.DecodeString(encoded)
 	name, password, _ := strings.Cut(string(pair), ":")
-	if err != nil || password == "" || len(password) > maxPassword {
+	if err != nil || password == "" || len(password) > maxPassword || hasNUL(password) {
 		return nil, errPassword
 	}
 	u, known := a.users.find(name)

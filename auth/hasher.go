@@ -12,9 +12,9 @@ import (
 )
 
 // A password is refused only in a turn of its own, and each turn is one run of bcrypt. So neither the time of a
-// refusal nor its effect on the others shows whether its name exists. But a turn whose answer is known, as that of a
-// name which does not exist is, hashes the password of a real user who is waiting. If that is right, the user gets in
-// at once. So made-up names cost real users nothing.
+// refusal nor its effect on the others shows whether its name exists. But a turn whose answer is known hashes the
+// password of a real user who is waiting. If that is right, the user gets in at once. So guesses at made-up names, and
+// at users whose password is remembered, cost real users nothing.
 
 // hasher keeps passwords from taking more than half of the processors.
 type hasher struct {
@@ -53,13 +53,19 @@ func (try *attempt) id() string {
 
 func (try *attempt) isRight() bool { return try.known && try.user.remembers(try.sum) }
 
+// needsHash reports whether only bcrypt can tell the answer. A user has one password, so once that is remembered,
+// any other is wrong.
+func (try *attempt) needsHash() bool {
+	return try.known && !try.hashed.Load() && try.user.accepted.Load() == nil
+}
+
 // decide reports whether an attempt has been found right or wrong in time.
 func (h hasher) decide(ctx context.Context, try *attempt, from fairqueue.Source) bool {
 	id := try.id()
 	if h.wrong.has(id) {
 		return true
 	}
-	outcome := h.queue.Wait(ctx, fairqueue.Request[*attempt]{Source: from, Subject: try.name, ID: id, Work: try})
+	turn, outcome := h.queue.Wait(ctx, fairqueue.Request[*attempt]{Source: from, Subject: try.name, ID: id, Work: try})
 	if outcome != fairqueue.Granted {
 		return outcome == fairqueue.Dismissed || try.isRight()
 	}
@@ -67,7 +73,7 @@ func (h hasher) decide(ctx context.Context, try *attempt, from fairqueue.Source)
 	if try.isRight() || h.wrong.has(id) {
 		return true // another request has brought the same password meanwhile
 	}
-	h.hash(h.workFor(try))
+	h.hash(h.workFor(try, turn))
 	if !try.isRight() {
 		h.wrong.add(id)
 		h.queue.Dismiss(id)
@@ -76,12 +82,12 @@ func (h hasher) decide(ctx context.Context, try *attempt, from fairqueue.Source)
 }
 
 // workFor returns the attempt to hash in try's turn. It has the same cost, so that the turn is as long.
-func (h hasher) workFor(try *attempt) *attempt {
-	if try.known && !try.hashed.Load() {
+func (h hasher) workFor(try *attempt, turn fairqueue.Turn) *attempt {
+	if try.needsHash() {
 		return try
 	}
-	other, found := h.queue.Peek(func(other *attempt) bool {
-		return other.known && !other.lent.Load() && other.user.cost == try.user.cost
+	other, found := h.queue.Peek(turn, func(other *attempt) bool {
+		return other.needsHash() && !other.lent.Load() && other.user.cost == try.user.cost
 	})
 	if !found {
 		return try

@@ -2,6 +2,7 @@ package auth
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -21,8 +22,8 @@ import (
 func occupy(h hasher) {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
-	for h.queue.Wait(ctx, fairqueue.Request[*attempt]{}) == fairqueue.Granted {
-		continue
+	for outcome := fairqueue.Granted; outcome == fairqueue.Granted; {
+		_, outcome = h.queue.Wait(ctx, fairqueue.Request[*attempt]{})
 	}
 }
 
@@ -119,11 +120,76 @@ func TestGuessesDoNotKeepAFirstSignInOut(t *testing.T) {
 	}
 }
 
+// signInBeside returns the time and the error of ann's first request, which comes at the given time of a flood. Each
+// guess comes from her address, on a new connection.
+func signInBeside(t *testing.T, a *Authenticator, at time.Duration, name func(guess int) string) (time.Duration, error) {
+	ctx, stop := context.WithCancel(t.Context())
+	var guesses sync.WaitGroup
+	defer guesses.Wait()
+	defer stop()
+	guesses.Go(func() {
+		for guess := 0; ctx.Err() == nil; guess++ {
+			from := fairqueue.Source{Address: balancer, Connection: fmt.Sprint(guess)}
+			guesses.Go(func() { _ = signIn(ctx, a, name(guess), fmt.Sprint(guess), from) })
+			time.Sleep(23 * time.Millisecond)
+		}
+	})
+	time.Sleep(at)
+	began := time.Now()
+	err := signIn(ctx, a, "ann", "right", fairqueue.Source{Address: balancer, Connection: "the user's"})
+	return time.Since(began), err
+}
+
+func TestGuessesAtUsersWhoHaveSignedInDelayNobody(t *testing.T) {
+	names := []string{"ann"}
+	for n := range 49 {
+		names = append(names, fmt.Sprint("colleague", n))
+	}
+	synctest.Test(t, func(t *testing.T) {
+		a := slowToHash(t, names...)
+		for _, name := range names[1:] {
+			is(t, name, signIn(t.Context(), a, name, "right", fairqueue.Source{}), nil)
+		}
+		took, err := signInBeside(t, a, 3*fairqueue.MaxWait, func(guess int) string { return names[guess%len(names)] })
+		if err != nil || took > 5*hashTime {
+			t.Errorf("got %v after %v", err, took)
+		}
+	})
+}
+
+func TestMadeUpNamesDoNotHideAUserAmongGuessesAtAnother(t *testing.T) {
+	for turn := range 16 {
+		synctest.Test(t, func(t *testing.T) {
+			at := 3*fairqueue.MaxWait + time.Duration(turn)*hashTime + time.Millisecond
+			took, err := signInBeside(t, slowToHash(t, "ann", "bob"), at, func(guess int) string {
+				if guess%10 == 0 {
+					return fmt.Sprint("nobody", guess)
+				}
+				return "bob"
+			})
+			if err != nil || took > 5*hashTime {
+				t.Errorf("after %v of guesses: got %v after %v", at, err, took)
+			}
+		})
+	}
+}
+
+func TestPasswordWithNULIsRefused(t *testing.T) {
+	a := build(t, withUser(configWith(), "right"), Options{})
+	is(t, "one that bcrypt takes for the right one", refusal(t, a, basic("ann", "right\x00right")), errPassword)
+	_, err := HashPassword("a\x00b")
+	equal(t, "hashing one", err, "a password must not contain a NUL byte")
+}
+
 func TestRefusalsUnderAFloodDoNotShowWhichNamesExist(t *testing.T) {
 	// The same guesses go to gateways that have different users.
-	answers := func(users ...string) (log [120]string) {
+	answers := func(signedIn bool, users ...string) (log [120]string) {
 		synctest.Test(t, func(t *testing.T) {
 			a := slowToHash(t, users...)
+			if signedIn {
+				u := a.users.all[0]
+				u.accepted.Store(new(sha256.Sum256([]byte(u.hash + "right"))))
+			}
 			var guessers sync.WaitGroup
 			for n := range log {
 				guessers.Go(func() {
@@ -138,10 +204,11 @@ func TestRefusalsUnderAFloodDoNotShowWhichNamesExist(t *testing.T) {
 		})
 		return log
 	}
-	none := answers("someone else")
+	none := answers(false, "someone else")
 	equal(t, "some were turned away", strings.Contains(fmt.Sprint(none), ErrUnavailable.Error()), true)
-	equal(t, "with one of the names", answers("bob"), none)
-	equal(t, "with all of them", answers("ann", "bob", "eve", "joe"), none)
+	equal(t, "with one of the names", answers(false, "bob"), none)
+	equal(t, "with all of them", answers(false, "ann", "bob", "eve", "joe"), none)
+	equal(t, "with one who has signed in", answers(true, "bob", "ann"), none)
 }
 
 func TestRequestsWithOnePasswordShareOneHash(t *testing.T) {

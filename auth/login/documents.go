@@ -82,7 +82,8 @@ func (s *Server) findDocument(r *http.Request, id, host string) (client, error) 
 		queue = ds.renewals
 	}
 	from := fairqueue.Source{Address: s.clientAddr(r), Connection: r.RemoteAddr}
-	switch queue.Wait(r.Context(), fairqueue.Request[struct{}]{Source: from, Subject: host, ID: id}) {
+	_, outcome := queue.Wait(r.Context(), fairqueue.Request[struct{}]{Source: from, Subject: host, ID: id})
+	switch outcome {
 	case fairqueue.TurnedAway:
 		return client{}, errBusy
 	case fairqueue.Dismissed:

@@ -76,6 +76,9 @@ const (
 	Dismissed
 )
 
+// Turn records by which sign a request was granted, for Peek.
+type Turn struct{ sign int }
+
 // Queue hands out turns. It is safe for concurrent use.
 type Queue[T any] struct {
 	// seed hashes the requests' texts, which may be long or secret.
@@ -85,8 +88,8 @@ type Queue[T any] struct {
 	free int
 	// waiting has its oldest first.
 	waiting []*waiter[T]
-	// turns and peeks count those so far, and so choose the next sign.
-	turns, peeks int
+	// turns counts those so far, and so chooses the next sign.
+	turns int
 	// counts has the number of different requests that each address, connection and subject has brought.
 	counts *recent[int]
 	// waits has how long each ID has waited in vain.
@@ -99,7 +102,9 @@ type waiter[T any] struct {
 	// counts are those of its signs when it came.
 	counts [byWait]int
 	// since is when it came, less its ID's earlier waits.
-	since   time.Time
+	since time.Time
+	// turn is set before Granted is sent.
+	turn    Turn
 	outcome chan Outcome
 }
 
@@ -109,19 +114,19 @@ func New[T any](width int) *Queue[T] {
 }
 
 // Wait waits for a turn, for at most MaxWait and until ctx ends.
-func (q *Queue[T]) Wait(ctx context.Context, r Request[T]) Outcome {
+func (q *Queue[T]) Wait(ctx context.Context, r Request[T]) (Turn, Outcome) {
 	ctx, cancel := context.WithTimeout(ctx, MaxWait)
 	defer cancel()
 	w := q.join(r)
 	select {
 	case outcome := <-w.outcome:
-		return outcome
+		return w.turn, outcome
 	case <-ctx.Done():
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.end(w, TurnedAway)
-	return <-w.outcome // which may have come meanwhile
+	return w.turn, <-w.outcome // which may have come meanwhile
 }
 
 func (q *Queue[T]) join(r Request[T]) *waiter[T] {
@@ -176,12 +181,11 @@ func (q *Queue[T]) Dismiss(id string) {
 	})
 }
 
-// Peek returns the work that would go next if only the wanted were waiting. It changes nobody's place.
-func (q *Queue[T]) Peek(wanted func(T) bool) (work T, found bool) {
+// Peek returns the work that would have got a turn if only the wanted were waiting. It changes nobody's place.
+func (q *Queue[T]) Peek(turn Turn, wanted func(T) bool) (work T, found bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.peeks++
-	w := q.first(q.peeks%signs, wanted)
+	w := q.first(turn.sign, wanted)
 	if w == nil {
 		return work, false
 	}
@@ -192,7 +196,10 @@ func (q *Queue[T]) dispatch() {
 	for q.free > 0 && len(q.waiting) > 0 {
 		q.free--
 		q.turns++
-		q.end(q.first(q.turns%signs, func(T) bool { return true }), Granted)
+		turn := Turn{q.turns % signs}
+		w := q.first(turn.sign, func(T) bool { return true })
+		w.turn = turn
+		q.end(w, Granted)
 	}
 }
 

@@ -33,7 +33,7 @@ func TestNoTurnIsLostWhenRequestsLeave(t *testing.T) {
 		all.Go(cancel)
 		all.Go(func() {
 			id := fmt.Sprint(n % 20)
-			if q.Wait(ctx, Request[string]{ID: id}) == Granted {
+			if _, outcome := q.Wait(ctx, Request[string]{ID: id}); outcome == Granted {
 				q.Dismiss(id)
 				q.Release()
 			}
