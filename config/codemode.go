@@ -37,7 +37,7 @@ type Code struct {
 type CodeLimits struct {
 	Compute, Total                  time.Duration
 	Memory, Calls, CodeSize, Result int
-	// Runs is the number of a tenant's scripts that may run at once.
+	// Runs is the number of a tenant's scripts that may run at once. One caller's count against the others only up to half.
 	Runs int
 }
 

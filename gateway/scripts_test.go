@@ -32,7 +32,7 @@ func TestOneCallersScriptsLeaveRoomForAColleague(t *testing.T) {
 	}
 	kit.Contains(t, kit.Receive(t, answers, "a refusal"), "too many scripts")
 	var held []*kit.Call
-	for range runs / 2 {
+	for range runs {
 		held = append(held, up.Held())
 	}
 

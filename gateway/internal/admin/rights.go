@@ -7,6 +7,7 @@ import (
 
 	"github.com/mcpgateway/mcp-gateway/auth"
 	"github.com/mcpgateway/mcp-gateway/config"
+	"github.com/mcpgateway/mcp-gateway/gateway/internal/codemode"
 	"github.com/mcpgateway/mcp-gateway/gateway/internal/overlay"
 	"github.com/mcpgateway/mcp-gateway/gateway/internal/snapshot"
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
@@ -140,15 +141,12 @@ func (a *Admin) seesServer(by operator, server string) bool {
 	return by.reach.All
 }
 
-// codeServer is the server that records give for code mode's tools, which no list can hide.
-const codeServer = "code-mode"
-
 // hiddenServers returns a test for the servers that the operator may not see, or nil if they may see all.
 func (a *Admin) hiddenServers(by operator) func(server string) bool {
 	if by.reach.All {
 		return nil
 	}
-	hidden := map[string]bool{codeServer: false}
+	hidden := map[string]bool{codemode.Server: false} // no list hides it
 	return func(server string) bool {
 		if _, known := hidden[server]; !known {
 			hidden[server] = !a.seesServer(by, server)

@@ -11,6 +11,9 @@ import (
 	"github.com/mcpgateway/mcp-gateway/internal/wire"
 )
 
+// Server names code mode's upstream in records.
+const Server = "code-mode"
+
 // Mode chooses the tools that stand in for the catalog.
 type Mode string
 

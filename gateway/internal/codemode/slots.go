@@ -8,13 +8,12 @@ import (
 	"github.com/mcpgateway/mcp-gateway/internal/javascript"
 )
 
-// slots is a semaphore that a tenant's callers share. A caller takes a slot only while more are free than it holds.
-// So one caller gets half, the next half of the rest, and a caller that holds none can take the last.
+// slots is a semaphore that a tenant's callers share. One caller may take every slot, but no more than half of them
+// count against the others. So it cannot keep its colleagues out, and at most half as many again run in all.
 type slots struct {
 	size int
 
 	mu   sync.Mutex
-	free int
 	held map[string]int
 	// waiting has its oldest first.
 	waiting []*slotWaiter
@@ -25,13 +24,13 @@ type slotWaiter struct {
 	granted chan struct{}
 }
 
-func newSlots(size int) *slots { return &slots{size: size, free: size, held: map[string]int{}} }
+func newSlots(size int) *slots { return &slots{size: size, held: map[string]int{}} }
 
-// acquire waits for a slot. It refuses a new script if every slot is taken or its caller alone would fill them, since
-// a longer queue would only hide the overload. A nested script is part of work that was already admitted.
+// acquire refuses a new script at once if it finds no slot, since a queue would only hide the overload.
+// A nested script waits, because it is part of work that was already admitted.
 func (s *slots) acquire(ctx context.Context, caller string, nested bool) *javascript.Error {
 	s.mu.Lock()
-	if !nested && (s.free == 0 || s.admitted(caller) >= s.size) {
+	if !nested && !s.hasRoomFor(caller) {
 		s.mu.Unlock()
 		return javascript.Errorf(javascript.InternalError,
 			"too many scripts are running (the limit is %d); this one did not start, so send it again shortly", s.size)
@@ -57,7 +56,6 @@ func (s *slots) acquire(ctx context.Context, caller string, nested bool) *javasc
 func (s *slots) release(caller string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.free++
 	s.held[caller]--
 	if s.held[caller] == 0 {
 		delete(s.held, caller)
@@ -65,28 +63,31 @@ func (s *slots) release(caller string) {
 	s.dispatch()
 }
 
-// admitted counts the caller's scripts that run or wait.
-func (s *slots) admitted(caller string) int {
-	n := s.held[caller]
-	for _, w := range s.waiting {
-		if w.caller == caller {
-			n++
+func (s *slots) hasRoomFor(caller string) bool {
+	taken := s.held[caller]
+	for other, held := range s.held {
+		if other != caller {
+			taken += min(held, (s.size+1)/2)
 		}
 	}
-	return n
+	return taken < s.size
 }
 
 // dispatch grants every slot that it can, first to the caller that holds fewest.
 func (s *slots) dispatch() {
-	for len(s.waiting) > 0 {
-		w := slices.MinFunc(s.waiting, func(a, b *slotWaiter) int { return s.held[a.caller] - s.held[b.caller] })
-		if s.free <= s.held[w.caller] {
+	for {
+		var next *slotWaiter
+		for _, w := range s.waiting {
+			if (next == nil || s.held[w.caller] < s.held[next.caller]) && s.hasRoomFor(w.caller) {
+				next = w
+			}
+		}
+		if next == nil {
 			return
 		}
-		s.withdraw(w)
-		s.free--
-		s.held[w.caller]++
-		close(w.granted)
+		s.withdraw(next)
+		s.held[next.caller]++
+		close(next.granted)
 	}
 }
 

@@ -25,27 +25,15 @@ func ask(ctx context.Context, s *slots, caller string, n int, nested bool) (refu
 	return len(refusals)
 }
 
-func TestOneCallerTakesHalfOfTheSlots(t *testing.T) {
-	for size, want := range map[int]int{1: 1, 2: 1, 3: 2, 8: 4, 64: 32} {
+func TestOneCallerTakesEverySlotAndLeavesHalfAsMany(t *testing.T) {
+	for size, left := range map[int]int{1: 0, 2: 1, 3: 1, 8: 4, 64: 32} {
 		synctest.Test(t, func(t *testing.T) {
 			s := newSlots(size)
-			check.Equal(t, "refused within the limit", ask(t.Context(), s, "ann", size, false), 0)
-			check.Equal(t, fmt.Sprint("held of ", size), s.held["ann"], want)
-			check.Equal(t, "refused beyond it", ask(t.Context(), s, "ann", 3, false), 3)
-		})
-	}
-}
-
-func TestColleaguesStartUntilEverySlotIsTaken(t *testing.T) {
-	for _, nested := range []bool{false, true} {
-		synctest.Test(t, func(t *testing.T) {
-			s := newSlots(8)
-			for _, caller := range []string{"ann", "bob", "eve", "joe"} {
-				ask(t.Context(), s, caller, 8, nested)
+			check.Equal(t, "refused beyond the limit", ask(t.Context(), s, "ann", size+3, false), 3)
+			for n := range size {
+				ask(t.Context(), s, fmt.Sprint(n), 1, false)
 			}
-			check.Equal(t, "held", s.held, "map[ann:4 bob:2 eve:1 joe:1]")
-			check.Equal(t, "one more is refused", ask(t.Context(), s, "sue", 1, nested) == 1, !nested)
-			check.Equal(t, "free", s.free, 0)
+			check.Equal(t, fmt.Sprint("colleagues that run beside ", size), len(s.held)-1, left)
 		})
 	}
 }
@@ -53,22 +41,23 @@ func TestColleaguesStartUntilEverySlotIsTaken(t *testing.T) {
 func TestFreedSlotGoesToTheCallerThatHoldsFewest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSlots(8)
-		ask(t.Context(), s, "ann", 8, false)
-		ask(t.Context(), s, "bob", 8, false)
-		s.release("ann")
-		s.release("ann")
-		check.Equal(t, "held", s.held, "map[ann:3 bob:3]")
+		for _, caller := range []string{"ann", "bob", "eve"} {
+			check.Equal(t, "nested scripts refused", ask(t.Context(), s, caller, 10, true), 0)
+		}
+		check.Equal(t, "held", s.held, "map[ann:8 bob:4]")
+		s.release("bob")
+		check.Equal(t, "held next", s.held, "map[ann:8 bob:3 eve:1]")
 	})
 }
 
 func TestCancelledWaitGivesUpItsPlace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSlots(2)
-		ask(t.Context(), s, "ann", 1, false)
+		ask(t.Context(), s, "ann", 2, true)
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
-		check.Equal(t, "code", s.acquire(ctx, "ann", false).Code, javascript.Timeout)
-		check.Equal(t, "refused afterwards", ask(t.Context(), s, "ann", 1, false), 0)
+		check.Equal(t, "code", s.acquire(ctx, "ann", true).Code, javascript.Timeout)
+		check.Equal(t, "waiting", len(s.waiting), 0)
 	})
 }
 
@@ -85,5 +74,5 @@ func TestNoSlotIsLostWhenScriptsLeave(t *testing.T) {
 		})
 	}
 	all.Wait()
-	check.Equal(t, "free, callers and waiting", []int{s.free, len(s.held), len(s.waiting)}, "[4 0 0]")
+	check.Equal(t, "callers and waiting", []int{len(s.held), len(s.waiting)}, "[0 0]")
 }

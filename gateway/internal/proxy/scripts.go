@@ -19,9 +19,6 @@ import (
 // Code mode is an upstream in this process, whose tools search the catalog and run scripts. A script can also be
 // served as a tool. Each call that a script makes is a request of its own, by the same caller, on the same path.
 
-// codeServer names code mode's upstream in records.
-const codeServer = "code-mode"
-
 func (p *Proxy) newCodeTools() *catalog.View {
 	var offers []upstream.Offer
 	for _, name := range []string{
@@ -33,7 +30,7 @@ func (p *Proxy) newCodeTools() *catalog.View {
 	}
 	skillTool := wire.Object().Set("name", wire.String(snapshot.SkillTool)).Bytes()
 	offers = append(offers, upstream.Offer{Kind: wire.Tools, Definition: skillTool, Handle: p.callSkillTool})
-	server := config.Server{Name: codeServer, MaxDuration: 365 * 24 * time.Hour} // scripts have their own time limits
+	server := config.Server{Name: codemode.Server, MaxDuration: 365 * 24 * time.Hour} // scripts have their own limits
 	return p.Snapshots.BuiltinCatalog(server, upstream.About{Interactive: true}, offers).View(snapshot.Unrestricted)
 }
 
