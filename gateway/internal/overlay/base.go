@@ -166,9 +166,9 @@ func (b *base) standing(u Update) (p *Patch, disagreements []string) {
 			disagreements = append(disagreements, staysRemovedAt(at))
 			return part
 		}
-		if rest := part.rest(n, path); rest != nil {
+		if rest := b.rest(part, n, path); rest != nil {
 			rest = rest.replaceOvertaken(n, path, b.read, whatIsLeft)
-			if part.PutBack && rest != nil {
+			if part.PutBack && rest.withoutPutBack() != nil {
 				disagreements = append(disagreements, staysPutBackAt(at))
 			}
 			return rest
@@ -211,7 +211,7 @@ func (b *base) endOvertaken(u Update) Update {
 			return part
 		}
 		part = new(*part)
-		part.Rest = part.rest(n, path).replaceOvertaken(n, path, b.read, end)
+		part.Rest = b.rest(part, n, path).replaceOvertaken(n, path, b.read, end)
 		// Once the file restricts as the update does, the file can also lift that.
 		part.Withdrawn, part.Marked = part.stillWithdrawn(n), part.stillMarked(n)
 		part.Met = part.Met || part.isMetBy(n, path)

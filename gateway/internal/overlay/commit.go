@@ -13,9 +13,6 @@ import (
 // This file tells such an edit from one that only happens to touch the same place, and keeps what admins have
 // restricted since the export was made.
 
-// maxEarlier bounds the earlier values at one path by which an export is known.
-const maxEarlier = 100
-
 // isMetBy reports whether n, the file's value at path, is what p asks for.
 func (p *Patch) isMetBy(n *tree.Node, path []string) bool {
 	if p.Members == nil {
@@ -82,76 +79,34 @@ func withoutSecrets(n *tree.Node, path []string) *tree.Node {
 	return &blank
 }
 
-// succeeding returns u with what the present update of its place knows. A value may change again while its
-// export waits to be merged.
-func (b *base) succeeding(u Update) Update {
-	old := u.in(b.updates)
-	inForce, _ := b.standing(old)
-	u.Exported = old.Exported && inForce != nil
-	if u.Exported {
-		u.Patch = u.Patch.withPutBack(inForce, b.entry(u.Place), u.path())
-	}
-	u.Patch = u.Patch.succeeding(inForce, u.path())
-	if u.addsTenant() && old.addsTenant() && b.updated(u.Place) != nil {
-		u.Committed = old.Committed
-	}
-	return u
-}
-
-// succeeding returns a copy of p in which each value notes the earlier ones, up to that which old gives it.
-func (p *Patch) succeeding(old *Patch, path []string) *Patch {
-	if p == nil || old == nil {
-		return p
-	}
-	if p.Members != nil {
-		old = old.inLongForm(path)
-	}
-	if (p.Members == nil) != (old.Members == nil) {
-		return p
-	}
-	if p.Members != nil {
-		members := map[string]*Patch{}
-		for id, member := range p.Members {
-			members[id] = member.succeeding(old.Members[id], p.pathTo(path, id))
-		}
-		return p.withMembers(members)
-	}
-	own := exportDigest(p.apply(nil, ""), path)
-	others := slices.DeleteFunc(old.exportDigests(path), func(digest string) bool { return digest == own })
-	p = new(*p)
-	p.Earlier = last(others, maxEarlier)
-	return p
-}
-
-// inLongForm returns the patch of a group or scope that is only a list as that of a mapping.
-func (p *Patch) inLongForm(path []string) *Patch {
-	if isGrant(path) && p.Set != "" {
-		return &Patch{Members: map[string]*Patch{"allow": p}}
-	}
-	return p
-}
-
-// exportDigests returns the digest of each value that updates have given to the path of p, which has no members.
-func (p *Patch) exportDigests(path []string) []string {
-	return append(slices.Clone(p.Earlier), exportDigest(p.apply(nil, ""), path))
-}
-
 // rest returns what p has changed since the export that the file's value n came from, or nil.
-func (p *Patch) rest(n *tree.Node, path []string) *Patch {
-	if !p.Ended.IsZero() || len(p.Earlier) == 0 {
+func (b *base) rest(p *Patch, n *tree.Node, path []string) *Patch {
+	if !p.Ended.IsZero() || p.Members != nil || len(p.Exported) == 0 {
 		return p.Rest
 	}
-	merged := exportDigest(n, path)
-	if !slices.Contains(p.Earlier, merged) {
-		return p.Rest
+	merged := slices.Index(p.Exported, exportDigest(n, path))
+	if merged < 0 {
+		return nil
 	}
 	rest := patchOf(path, n, withVariablesOf(n, p.apply(nil, path[len(path)-1]), path))
-	rest.yieldToFile(n, path)
+	if !isGrant(path) || b.hasGrants(path) { // a tenant's first groups only restrict it
+		rest.yieldToFile(n, path)
+	}
+	// A later export may be merged next.
+	later := p.Exported[merged+1:]
+	if rest == nil && len(later) > 0 && masked(n, path).Digest() == n.Digest() {
+		rest = putBack(n)
+	}
 	if rest != nil && rest.Members == nil {
-		// Another export may be merged next.
-		rest.Earlier = slices.DeleteFunc(slices.Clone(p.Earlier), func(digest string) bool { return digest == merged })
+		rest.Exported = later
 	}
 	return rest
+}
+
+// hasGrants reports whether the file has anything in the groups or scopes that path leads into.
+func (b *base) hasGrants(path []string) bool {
+	tenant := b.entry(tenantPlace(path[1]))
+	return len(partsOf(partsOf(tenant)[path[2]])) > 0
 }
 
 // noValue is a digest that no value has.
@@ -162,6 +117,9 @@ const noValue = "none"
 func (p *Patch) yieldToFile(n *tree.Node, path []string) {
 	switch {
 	case p == nil:
+	case listsGrants(path) && len(partsOf(n)) == 0: // a tenant's first groups only restrict it
+	case listsGrants(path) && !p.LeavesOne:
+		*p = Patch{Remove: true, Was: noValue}
 	case p.Members == nil:
 		if !p.onlyRestricts(n, path) {
 			p.Was = noValue
@@ -181,7 +139,7 @@ func (p *Patch) onlyRestricts(n *tree.Node, path []string) bool {
 	case len(path) == 4 && path[0] == tenantsSection && listsCallers(path[2]):
 		return p.Remove
 	case value == nil:
-		return false
+		return p.staysRemoved(n, path)
 	case isAllowList(path):
 		isList := n != nil && n.Kind != tree.Mapping && value.Kind != tree.Mapping
 		return isList && len(slices.DeleteFunc(patternsOf(value), coveredBy(patternsOf(n)))) == 0
@@ -196,15 +154,14 @@ func (p *Patch) onlyRestricts(n *tree.Node, path []string) bool {
 
 // isLowerLimit compares two counts, or two rates. It is false if either is a variable.
 func isLowerLimit(limit, than string) bool {
-	parse := func(text string) config.Rate {
-		if count, err := strconv.Atoi(text); err == nil {
-			return config.Rate{Count: count}
+	perSecond := func(text string) float64 {
+		if rate, err := config.ParseRate(text); err == nil {
+			return float64(rate.Count) / rate.Period.Seconds()
 		}
-		rate, _ := config.ParseRate(text) // the zero Rate fails below
-		return rate
+		count, _ := strconv.Atoi(text) // 0 fails below
+		return float64(count)
 	}
-	a, b := parse(limit), parse(than)
-	return 0 < a.Count && a.Count <= b.Count && a.Period >= b.Period
+	return 0 < perSecond(limit) && perSecond(limit) <= perSecond(than)
 }
 
 // addsTenant reports whether u was made for a file that lacked its tenant.
@@ -219,7 +176,8 @@ func (b *base) commits(u Update) bool {
 		return false
 	}
 	n := b.entry(u.Place)
-	return n != nil && slices.Contains(u.Patch.exportDigests(u.path()), exportDigest(n, u.path()))
+	known := append(slices.Clone(u.Patch.Exported), exportDigest(u.Patch.apply(nil, ""), u.path()))
+	return n != nil && slices.Contains(known, exportDigest(n, u.path()))
 }
 
 // committedTenants returns the tenants that an update has added, and that this file or a later one has taken over.

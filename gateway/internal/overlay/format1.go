@@ -26,7 +26,6 @@ func (s *updateSet) convertFormat1() {
 		at := s.Updates[i].Place
 		keysAfter[at] = s.Updates[i].takeKeys(s.Version)
 		patchAfter[at] = s.Updates[i].Patch
-		s.Updates[i].Exported = true // to note an export later would change the stored format
 		s.Keys = s.Keys.With(keysAfter[at])
 	}
 	s.Updates = slices.DeleteFunc(s.Updates, Update.isEmpty)
@@ -38,6 +37,10 @@ func (s *updateSet) convertFormat1() {
 		c.Final = !equal(keys, keysAfter[at])
 		c.KeysOnly = c.Final && equal(c.Before.Patch, patchAfter[at])
 		patchAfter[at], keysAfter[at] = c.Before.Patch, keys
+	}
+	// To note an export when it is made would change the stored format.
+	for i, u := range s.Updates {
+		s.Updates[i].Patch = u.Patch.exportedAs(nil, u.path())
 	}
 }
 

@@ -36,11 +36,13 @@ type Patch struct {
 	Ended time.Time `json:"ended,omitzero"`
 	// Met reports that a file has said the same, so that no later edit disagrees with it.
 	Met bool `json:"met,omitzero"`
-	// Earlier has the digests of the values that updates gave before. An export may have any of them.
-	Earlier []string `json:"earlier,omitempty"`
-	// PutBack marks a part that gives the file's own value, and is there only for Earlier.
+	// Exported has the digests of the values that exports have had here, oldest first.
+	Exported []string `json:"exported,omitempty"`
+	// Whole is all that Members make of an exported group or scope, as JSON.
+	Whole string `json:"whole,omitempty"`
+	// PutBack marks a part that gives the file's own value, and is there only for Exported.
 	PutBack bool `json:"put_back,omitzero"`
-	// Rest applies in its place once it has been ended by a file that had one of those.
+	// Rest applies in its place once it has been ended by a file that had an exported value.
 	Rest *Patch `json:"rest,omitempty"`
 }
 
@@ -202,10 +204,11 @@ func (p *Patch) replaceOvertaken(n *tree.Node, path []string, read time.Time, ov
 	if p == nil {
 		return nil
 	}
+	p = p.asWhole(n, path)
 	n = p.shaped(n, path)
 	parts := partsOf(n)
 	ended := !p.Ended.IsZero() && !read.Before(p.Ended)
-	valueChanged := p.Members == nil && n.Digest() != p.Was
+	valueChanged := (p.Members == nil || p.PutBack) && n.Digest() != p.Was
 	shapeChanged := p.Members != nil && (parts == nil || p.List != (n.Kind == tree.List))
 	if ended || valueChanged || shapeChanged {
 		return overtaken(p, n, path)

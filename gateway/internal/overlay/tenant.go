@@ -66,7 +66,7 @@ func keyPaths(tenant string, keys []*keyring.Record) (paths []string) {
 			paths = append(paths, callerPath(tenant, "keys", key.Name))
 		}
 	}
-	return paths
+	return slices.Compact(paths) // a rotation has two records
 }
 
 // proposeTenant returns the proposal that gives a tenant a value. The callers that it leaves out are revoked.

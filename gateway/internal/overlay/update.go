@@ -62,8 +62,6 @@ type Update struct {
 	EndedKeys []string `json:"ended_keys,omitempty"`
 	// Committed reports that a file has taken over the tenant that it adds, with the stored keys.
 	Committed bool `json:"committed,omitzero"`
-	// Exported reports that it, or one that it has succeeded, may be in an export that waits to be merged.
-	Exported bool `json:"exported,omitzero"`
 	// Revoked is read from format 1, and at once moved to the keys.
 	Revoked []keyring.Hash `json:"revoked,omitempty"`
 

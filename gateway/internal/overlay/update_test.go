@@ -158,6 +158,12 @@ func TestRestrictionAfterAnExportOutlivesItsCommitAndLaterEdits(t *testing.T) {
 		{"group in its long form", tenant("allow: [], groups: {g: [a]}"), "tenants a",
 			`{"allow":[],"groups":{"g":["a","b","c"]}}`, `{"allow":[],"groups":{"g":{"allow":["a","b"],"deny":["x"]}}}`,
 			tenant("allow: [], groups: {g: [a, b, c]}"), tenant("allow: [d], groups: {g: [a, b, c]}"), `{"allow":["d"],"groups":{"g":{"allow":["a","b"],"deny":["x"]}}}`},
+		{"pattern of a group that gains a deny", tenant("allow: [], groups: {g: [a]}"), "tenants a",
+			`{"allow":[],"groups":{"g":["a","b"]}}`, `{"allow":[],"groups":{"g":{"allow":["a"],"deny":["x"]}}}`,
+			tenant("allow: [], groups: {g: [a, b]}"), tenant("allow: [d], groups: {g: [a, b]}"), `{"allow":["d"],"groups":{"g":{"allow":["a"],"deny":["x"]}}}`},
+		{"group that was exported as a list", tenant("allow: [], groups: {g: {allow: [a], deny: [x]}}"), "tenants a",
+			`{"allow":[],"groups":{"g":["a","b"]}}`, `{"allow":[],"groups":{"g":{"allow":["a","b"],"deny":["x"]}}}`,
+			tenant("allow: [], groups: {g: [a, b]}"), tenant("allow: [d], groups: {g: [a, b]}"), `{"allow":["d"],"groups":{"g":{"allow":["a","b"],"deny":["x"]}}}`},
 		{"lower quota", tenant("allow: []"), "tenants a", `{"allow":[],"daily_quota":9}`, `{"allow":[],"daily_quota":5}`,
 			tenant("allow: [], daily_quota: 9"), tenant("allow: [c], daily_quota: 9"), `{"allow":["c"],"daily_quota":5}`},
 		{"lower rate of an added server", "{}", "mcpServers a", `{"url":"https://a.test","rate_limit":"9/s"}`, `{"url":"https://a.test","rate_limit":"9/m","max_concurrent":2}`,
@@ -187,17 +193,22 @@ func TestRestrictionAfterAnExportOutlivesItsCommitAndLaterEdits(t *testing.T) {
 	}
 }
 
+func updated(t *testing.T, file *config.Config, updates []Update, at Place, value string) []Update {
+	t.Helper()
+	b := baseOf(file, updates)
+	p, err := b.propose(at, []byte(value))
+	if err != nil {
+		t.Fatalf("%s: %v", value, err)
+	}
+	return []Update{b.succeeding(p.update)}
+}
+
 // updatedInTurn gives a place each value, and exports each.
 func updatedInTurn(t *testing.T, file *config.Config, at Place, values ...string) (updates []Update) {
 	t.Helper()
 	for _, value := range values {
-		b := baseOf(file, updates)
-		p, err := b.propose(at, []byte(value))
-		if err != nil {
-			t.Fatalf("%s: %v", value, err)
-		}
-		updates = []Update{b.succeeding(p.update)}
-		updates[0].Exported = true
+		updates = updated(t, file, updates, at, value)
+		updates[0] = baseOf(file, updates).exported(updates[0])
 	}
 	return updates
 }

@@ -93,9 +93,8 @@ export async function showUpdates(view) {
   }
 
   async function load() {
-    const [exported, { changes }] = await Promise.all([operate("config_export"), operate("config_history")]);
-    drawDifference(exported);
-    drawMade(changes);
+    // An export may need the store, while the history can be shown without it.
+    await Promise.all([operate("config_export").then(drawDifference), operate("config_history").then(({ changes }) => drawMade(changes))]);
   }
 
   fill(view.root, outcome, review.element,
