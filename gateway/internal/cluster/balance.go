@@ -144,10 +144,9 @@ func (n *Node) handOver(key, to string) (moved bool, err error) {
 			return n.resolve(key), nil
 		}
 		// A request enters, and then looks at checked. So either it is seen here, or it waits.
-		checked := h.checked.Swap(0)
+		h.checked.Store(0)
 		if !n.traffic.isQuiet(key) {
-			h.checked.Store(checked)
-			return h, nil
+			return n.resolve(key), nil // h may be from a late message about an earlier move
 		}
 		ctx, cancel := context.WithTimeout(n.ctx, storeTimeout)
 		defer cancel()
