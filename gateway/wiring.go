@@ -84,7 +84,8 @@ func (g *Gateway) startTelemetry(cfg *config.Config, options Options) (err error
 
 // wire makes the parts, from the lowest up. A part that must call one above it gets a function that does.
 func (g *Gateway) wire(cfg *config.Config, options Options) {
-	memory := budget.New(budget.OfMemory(), g.log)
+	dataDir := func() (string, error) { return store.Dir(cfg.DataDir, cfg.Path) }
+	memory := budget.New(budget.OfMemory(), dataDir, g.log)
 	approvals := approval.NewQueue(g.state.Store, g.state.Sealer)
 	labels := label.NewKeeper(g.state.Store)
 	g.registry = newRegistry(g)

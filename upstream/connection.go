@@ -101,15 +101,16 @@ type exchange struct {
 type outcome struct {
 	reply *wire.Message
 	err   error
+	// spilled stands for a reply that is still to be read back.
+	spilled *spilledAnswer
 }
 
-// awaitsAnswer reports whether x is neither a subscription nor a task, which stay open with nothing due.
-func (x *exchange) awaitsAnswer() bool { return x.sink == nil && x.taskEnds.IsZero() }
-
 // settle gives x its outcome, unless it has one.
-func (x *exchange) settle(reply *wire.Message, err error) {
+func (x *exchange) settle(reply *wire.Message, err error) { x.deliver(outcome{reply: reply, err: err}) }
+
+func (x *exchange) deliver(got outcome) {
 	select {
-	case x.outcome <- outcome{reply, err}:
+	case x.outcome <- got:
 	default:
 	}
 }
@@ -146,6 +147,9 @@ func (c *connection) roundTrip(ctx context.Context, m *wire.Message, x *exchange
 		got = c.await(ctx, x)
 	} else {
 		got.err = err
+	}
+	if got.spilled != nil {
+		got = c.readBack(ctx, x, got.spilled)
 	}
 	if got.err != nil && ctx.Err() != nil {
 		if !isHandshake(m) && !errors.Is(err, httpclient.ErrNotSent) {

@@ -18,8 +18,6 @@ func (c *connection) meter(ctx context.Context, stream io.Reader, via *exchange)
 	of := budget.Stream{Tenant: c.slot.tenant, Server: c.server.config.Name, Limit: options.MaxResult}
 	if via != nil {
 		of.Call = via.claim
-	} else {
-		of.Waiting = c.waitingClaims
 	}
 	return options.Budget.Meter(ctx, stream, of)
 }
@@ -60,7 +58,7 @@ func (c *connection) receiveOne(text *wire.Buffer, via *exchange, from *budget.M
 	c.server.redact(m)
 	switch {
 	case m.IsResponse():
-		c.receiveAnswer(m, via, from)
+		c.receiveAnswer(m, text.B, via, from)
 	case m.IsRequest():
 		c.receiveQuestion(m, via)
 	default:
@@ -85,7 +83,7 @@ func (c *connection) exchangeFor(id *wire.Value, via *exchange) *exchange {
 	return c.exchanges[n]
 }
 
-func (c *connection) receiveAnswer(m *wire.Message, via *exchange, from *budget.Meter) {
+func (c *connection) receiveAnswer(m *wire.Message, text []byte, via *exchange, from *budget.Meter) {
 	x := c.exchangeFor(m.ID(), via)
 	switch {
 	case via != nil && x == via:
@@ -95,30 +93,11 @@ func (c *connection) receiveAnswer(m *wire.Message, via *exchange, from *budget.
 		from.Pass(nil)
 		via.stray = outcome{reply: m}
 	case via == nil && x != nil:
-		if from.HandOver(x.claim) == nil {
-			x.settle(m, nil)
-		} else {
-			x.settle(nil, errAnswerDropped)
-		}
+		c.handOver(m, text, x, from)
 		x.answered.raise()
 	default:
 		c.server.log.Debug("ignored an answer that nobody waits for", "id", m.ID().String(), "error", m.Err())
 	}
-}
-
-var errAnswerDropped = badAnswer("ran the call, but the gateway had no memory for the answer, " +
-	"since this caller has too many large answers that are unread or in unfinished batches or scripts")
-
-// waitingClaims returns the claim of each request that waits for an answer.
-func (c *connection) waitingClaims() (claims []*budget.Claim) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, x := range c.exchanges {
-		if x.awaitsAnswer() {
-			claims = append(claims, x.claim)
-		}
-	}
-	return claims
 }
 
 // rejectLarge is reject for a message of which only the two ends were kept, so that its id may be lost.
@@ -162,7 +141,7 @@ func (c *connection) onlyExchange() (only *exchange) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, x := range c.exchanges {
-		if !x.awaitsAnswer() {
+		if x.sink != nil || !x.taskEnds.IsZero() {
 			continue
 		}
 		if only != nil {

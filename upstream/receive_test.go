@@ -18,7 +18,7 @@ import (
 const testBudget = 2 << 20
 
 func meteredConnection(tenant string) (*connection, *budget.Budget) {
-	b := budget.New(testBudget, slog.New(slog.DiscardHandler))
+	b := budget.New(testBudget, nil, slog.New(slog.DiscardHandler))
 	server := &Server{config: config.Server{Name: "s"}, options: Options{Budget: b, MaxResult: testBudget}}
 	return &connection{server: server, slot: &slot{tenant: tenant}}, b
 }

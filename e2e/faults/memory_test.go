@@ -279,16 +279,11 @@ func (o *office) batch(caller string, size int) (served int) {
 	by := newClient(o.t, caller, "2025-03-26")
 	by.http.Timeout = 5 * patience // the batches take turns
 	r, err := by.post(o.t.Context(), o.origin+"/mcp", body, false)
-	arrays := r.messages()
-	if err != nil || len(arrays) != 1 && !o.suspect.Stdio() {
+	if err != nil || len(r.messages()) != 1 {
 		o.t.Errorf("a batch got %.200q (%v)", r.body, err)
 		return 0
 	}
-	var answers []kit.JSON
-	for _, array := range arrays {
-		answers = append(answers, kit.JSON(array).Items()...)
-	}
-	for _, answer := range answers {
+	for _, answer := range kit.JSON(r.messages()[0]).Items() {
 		c, failure := calls[string(answer.Member("id"))], answer.Get("error.message").Text()
 		delete(calls, string(answer.Member("id")))
 		switch {
@@ -385,6 +380,25 @@ return held.length > 0 && r.content[0].text.length > 1000 ? "all done" : r;`,
 		}
 		o.checkPeak()
 	}
+}
+
+func TestScriptsLoseNoAnswerOfASharedProcess(t *testing.T) {
+	overlap(t)
+	o := startOffice(t, kit.LegacyStdio, "", "")
+	const fetches = `const sizes = await Promise.all([0, 1, 2, 3].map(async (i) => {
+  const n = %d + i, r = await mcp.%s__echo({n, denied: false, text: "call " + n + " at %s;", size: %d});
+  return r.content[0].text.length;
+}));
+return sizes.every((size) => size > 1000) ? "all done" : sizes;`
+	together(sized(4, 8), func(n int) int {
+		code := fmt.Sprintf(fetches, o.numbers.Add(4)-3, strings.ReplaceAll(string(o.suspect), "-", "_"), o.suspect, scaled(8*mib))
+		answer := string(o.invoke(strconv.Itoa(n/2), "mcp_execute_code", `{"code":`+kit.Quote(code)+`}`, ""))
+		if !strings.Contains(answer, "all done") && !strings.Contains(answer, "which was not made") {
+			t.Errorf("a script got %.400s", answer)
+		}
+		return 0
+	})
+	o.checkPeak()
 }
 
 func TestParkedCallsCountAndCanStillBeAnswered(t *testing.T) {

@@ -42,7 +42,9 @@ var ErrFull = errors.New("the gateway has no memory to spare")
 // Budget is the memory for one gateway's requests. A nil Budget bounds nothing.
 type Budget struct {
 	size int
-	log  *slog.Logger
+	// spillDir returns the folder for answers that wait on disk.
+	spillDir func() (string, error)
+	log      *slog.Logger
 
 	// mu guards the rest, and every claim and account.
 	mu                        sync.Mutex
@@ -54,12 +56,14 @@ type Budget struct {
 	freed int
 	// overdrafts are the claims that may go on outside the budget.
 	overdrafts []*Claim
-	// roomWanted is made by whoever waits for it.
-	roomWanted chan struct{}
+	// spilled is the size of the answers that wait on disk.
+	spilled int
 }
 
 // New returns a budget of size bytes, which logs its refusals.
-func New(size int, log *slog.Logger) *Budget { return &Budget{size: size, log: log, free: size} }
+func New(size int, spillDir func() (string, error), log *slog.Logger) *Budget {
+	return &Budget{size: size, spillDir: spillDir, log: log, free: size}
+}
 
 // Size is also the most that a result may be, since one that overdraws must still fit in memory.
 func (b *Budget) Size() int { return b.size }
@@ -73,7 +77,7 @@ type account struct {
 	started int
 
 	// The rest is kept for callers only.
-	waiting, parked int
+	waiting, parked, spilled int
 	// stuckSince is when a result first found no room, if the caller has made none since.
 	stuckSince time.Time
 	loggedAt   time.Time
@@ -92,6 +96,13 @@ func (a *account) add(n int) {
 	if a != nil {
 		a.held += n
 	}
+}
+
+func (a *account) hasSpilled() int {
+	if a == nil {
+		return 0
+	}
+	return a.spilled
 }
 
 func (a *account) scriptStarts() int {

@@ -18,7 +18,7 @@ import (
 
 const mib = 1 << 20
 
-func newBudget(size int) *Budget { return New(size, slog.New(slog.DiscardHandler)) }
+func newBudget(size int) *Budget { return New(size, nil, slog.New(slog.DiscardHandler)) }
 
 type zeroReader struct{}
 
@@ -48,10 +48,11 @@ func checkEmpty(t *testing.T, b *Budget) {
 	t.Helper()
 	check.Equal(t, "free", b.free, b.size)
 	check.Equal(t, "overdrafts and waiters", len(b.overdrafts)+len(b.waiters), 0)
+	check.Equal(t, "on disk", b.spilled, 0)
 	for _, table := range []accounts{b.tenants, b.callers, b.servers} {
 		for name, a := range table.byName {
-			left := fmt.Sprint(a.held, a.claims, a.started, a.waiting, a.parked)
-			check.Equal(t, "left on the account of "+name, left, "0 0 0 0 0")
+			left := fmt.Sprint(a.held, a.claims, a.started, a.waiting, a.parked, a.spilled)
+			check.Equal(t, "left on the account of "+name, left, "0 0 0 0 0 0")
 		}
 	}
 }
@@ -230,7 +231,7 @@ func workAtRandom(t *testing.T, c *Claim, random *rand.Rand, depth int) {
 func TestRefusalsAreLoggedOnceAMinuteWithTheirCount(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var log bytes.Buffer
-		b := New(mib, slog.New(slog.NewTextHandler(&log, nil)))
+		b := New(mib, nil, slog.New(slog.NewTextHandler(&log, nil)))
 		for range 32 + 3 {
 			b.call("t", "ann", "s")
 		}

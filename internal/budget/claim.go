@@ -22,16 +22,14 @@ type Claim struct {
 	scriptStart int
 	// overdrawnPart is the one part that may use the claim's overdraft.
 	overdrawnPart *Claim
-	// paysFor is the shared stream that reads on the claim's accounts, if any.
-	paysFor *Meter
+	// spill is the call's answer, while that waits on disk.
+	spill *spill
 	// keepers counts the releases that are still to come after the next.
 	keepers int32
 
 	opened, released, parked bool
 	// reads reports that the claim is a Meter's.
 	reads bool
-	// servesOverdraft reports that the claim is a shared stream's, and that overdrawn work waits for it.
-	servesOverdraft bool
 }
 
 // Claim returns an empty claim of a caller.
@@ -103,7 +101,21 @@ func (c *Claim) fits(n int) bool {
 			held += a.held + n
 		}
 	}
+	if c.isSharedStream() {
+		held += c.heldByUnknownOwner(n)
+	}
 	return 3*(c.budget.free-n) >= held
+}
+
+func (c *Claim) isSharedStream() bool { return c.reads && c.parent == nil }
+
+// heldByUnknownOwner stands in for the accounts that a shared stream lacks, since it does not know whose answer it reads.
+// The caller may hold all that its tenant does. An unknown tenant may hold all that is in use, and its caller that answer.
+func (c *Claim) heldByUnknownOwner(n int) int {
+	if c.tenant != nil {
+		return c.tenant.held + n
+	}
+	return c.budget.size - c.budget.free + c.inside + 2*n
 }
 
 // add counts bytes, which may be negative. Those outside the budget count against their caller alone.
@@ -129,18 +141,6 @@ func (c *Claim) setServer(name string) {
 	c.serverName = name
 	c.server = c.budget.servers.open(name)
 	c.server.add(c.inside)
-}
-
-// setCaller moves an open claim to the accounts of a tenant and a caller, either of which may be empty.
-func (c *Claim) setCaller(tenant, caller string) {
-	inside, outside := c.inside, c.outside
-	c.add(-inside, -outside)
-	c.tenant.close()
-	c.caller.close()
-	c.tenantName, c.callerName = tenant, caller
-	c.tenant = c.budget.tenants.open(tenant)
-	c.caller = c.budget.callers.open(caller)
-	c.add(inside, outside)
 }
 
 // Take adds n bytes for a request whose server is not known yet, or returns ErrFull.
@@ -247,17 +247,6 @@ func (c *Claim) inherit(inside, outside int) {
 	}
 }
 
-// GiveBack gives back n bytes that parts have passed to the claim, once they have been sent.
-func (c *Claim) GiveBack(n int) {
-	if !c.lock() {
-		return
-	}
-	defer c.unlock()
-	outside := min(c.outside, n)
-	c.add(outside-n, -outside)
-	c.endOverdraft()
-}
-
 // Keep has the claim outlast its request, until release is called too.
 func (c *Claim) Keep() (release func()) {
 	if !c.lock() {
@@ -307,7 +296,7 @@ func (c *Claim) Release() {
 
 // empty gives back the claim's bytes and its overdraft, and closes its accounts.
 func (c *Claim) empty() {
-	c.stopPaying()
+	c.endSpill()
 	c.add(-c.inside, -c.outside)
 	c.tenant.addScriptStart(-c.scriptStart)
 	c.scriptStart = 0

@@ -83,11 +83,6 @@ type Meter struct {
 	claim  Claim
 	// free is how much of a message is read without asking, and limit the most that is kept of one.
 	free, limit int
-
-	// The rest is for a shared stream: see shared.go. The budget's lock guards payer.
-	tenant  string
-	waiting func() []*Claim
-	payer   *Claim
 }
 
 // Stream says whose messages a Meter reads.
@@ -95,15 +90,13 @@ type Stream struct {
 	Tenant, Server string
 	// Call is the claim of the one call that the stream answers. It is nil if calls share the stream.
 	Call *Claim
-	// Waiting returns the claims of the calls that wait on a stream that they share, and is nil for any other.
-	Waiting func() []*Claim
 	// Limit is the most that is kept of one message.
 	Limit int
 }
 
 // Meter returns a meter for a stream.
 func (b *Budget) Meter(ctx context.Context, source io.Reader, of Stream) *Meter {
-	m := &Meter{ctx: ctx, source: source, free: Small, limit: of.Limit, tenant: of.Tenant, waiting: of.Waiting}
+	m := &Meter{ctx: ctx, source: source, free: Small, limit: of.Limit}
 	m.claim = Claim{budget: b, tenantName: of.Tenant, serverName: of.Server, reads: true}
 	if call := of.Call; call != nil {
 		m.claim.parent = call
@@ -129,9 +122,6 @@ func (m *Meter) charge() error {
 	n, toCome := m.next()
 	kept := min(n, max(m.limit-m.charged, 0))
 	m.charged += n
-	if m.waiting != nil {
-		return m.awaitForPayer(kept, toCome)
-	}
 	if !m.claim.lock() {
 		return nil
 	}
@@ -151,9 +141,6 @@ func (m *Meter) Pass(to *Claim) {
 		inside := min(c.inside, size)
 		to.inherit(inside, min(c.outside, size-inside))
 		to.setServer("") // from now on it is the caller who takes the time
-	}
-	if m.payer != nil {
-		m.setPayer(nil)
 	}
 	c.empty()
 }

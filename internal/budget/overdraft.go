@@ -5,7 +5,7 @@ import "slices"
 // Results that are half read and scripts that are half grown could fill the budget and then all wait for each other.
 // So a claim that does not fit may overdraw: it moves outside the budget, and grows there up to its own limit.
 //
-// Few claims may do so at a time, and those of a kind have different callers and servers, so that no one
+// Few claims may do so at a time, and those have different callers and read from different servers, so that no one
 // party can keep the others from it by stalling. A claim's overdraft also serves its parts, one at a time.
 
 // The two kinds are requests and shared streams. Each may wait for the other, so neither may take every overdraft.
@@ -61,18 +61,9 @@ func (c *Claim) mayOverdraw() bool {
 	return ofItsKind < maxOverdraftsOfAKind && len(overdrafts) < maxOverdrafts
 }
 
-// isWithinOverdraft reports whether the claim is a part of a request that has an overdraft.
-func (c *Claim) isWithinOverdraft() bool {
-	return c.parent != nil && (c.parent.isOverdrawn() || c.parent.isWithinOverdraft())
-}
-
-// sharesCaller leaves out what the other may be waiting for: one of the other kind, a parked call's retry, and a
-// stream that has the answers of overdrawn work.
+// sharesCaller leaves out parked calls, each of which needs its caller's retry beside it.
 func (c *Claim) sharesCaller(overdrawn *Claim) bool {
-	if c.reads != overdrawn.reads || c.parked || overdrawn.parked || c.servesOverdraft {
-		return false
-	}
-	return c.callerName != "" && c.callerName == overdrawn.callerName
+	return c.callerName != "" && c.callerName == overdrawn.callerName && !c.parked && !overdrawn.parked
 }
 
 func (c *Claim) sharesServer(overdrawn *Claim) bool {

@@ -85,9 +85,7 @@ func (c *Claim) queueAndUnlock(ctx context.Context, try func() bool) error {
 	case <-w.served:
 		return nil
 	case <-ctx.Done():
-		if !c.budget.withdraw(w) {
-			return nil
-		}
+		c.budget.withdraw(w)
 		return context.Cause(ctx)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/mcpgateway/mcp-gateway/gateway/internal/exchange"
@@ -54,7 +55,7 @@ func splitBatch(text []byte, s *session.Session, revision wire.Revision) ([][]by
 }
 
 // answerBatch answers the messages of a batch in parallel, and has the claim hold the answers.
-// It returns nil if there is none left to send.
+// It returns nil if none of the messages needs one.
 func (f *Front) answerBatch(ctx context.Context, batch [][]byte, from proxy.Origin, claim *budget.Claim) *wire.Value {
 	// Every request is charged before any begins, or the first results would leave no room for the last requests.
 	members := make([]batchMember, len(batch))
@@ -62,56 +63,17 @@ func (f *Front) answerBatch(ctx context.Context, batch [][]byte, from proxy.Orig
 		members[i] = f.receiveInBatch(text, from, claim.Part())
 	}
 	room := answerRoom{limit: min(f.Snapshots.Settings().Config.MaxResult, f.Budget.Size())}
-	type finished struct {
-		place  int
-		answer *wire.Value
-	}
-	finishing := make(chan finished, len(batch))
-	for i, member := range members {
-		go func() { finishing <- finished{i, f.answerInBatch(ctx, member, &room)} }()
-	}
 	answers := make([]*wire.Value, len(batch))
-	for left := len(batch); left > 0; {
-		select {
-		case done := <-finishing:
-			answers[done.place] = done.answer
-			left--
-		case <-f.Budget.RoomWanted():
-			sendEarly(ctx, answers, from.Responder, claim)
-		}
+	var answering sync.WaitGroup
+	for i, member := range members {
+		answering.Go(func() { answers[i] = f.answerInBatch(ctx, member, &room) })
 	}
-	return arrayOf(answers)
-}
-
-// arrayOf returns the answers that there are, or nil if there is none.
-func arrayOf(answers []*wire.Value) *wire.Value {
-	answers = slices.DeleteFunc(slices.Clone(answers), (*wire.Value).IsNull)
+	answering.Wait()
+	answers = slices.DeleteFunc(answers, (*wire.Value).IsNull)
 	if len(answers) == 0 {
 		return nil
 	}
 	return wire.Array(answers...)
-}
-
-// sendEarly sends and clears the answers that a batch has so far, if they are large. A server's shared stream may be
-// waiting for their memory, with the batch's other answers behind it.
-func sendEarly(ctx context.Context, answers []*wire.Value, to proxy.Responder, claim *budget.Claim) {
-	held := 0
-	for _, answer := range answers {
-		if answer != nil {
-			held += answer.Size()
-		}
-	}
-	if held <= budget.Small {
-		return
-	}
-	stream := to.OpenStream()
-	if stream == nil || !stream.Send(ctx, arrayOf(answers)) {
-		return
-	}
-	clear(answers)
-	if stream.AwaitSent(ctx) {
-		claim.GiveBack(held)
-	}
 }
 
 type batchMember struct {
