@@ -140,6 +140,8 @@ func (p *Patch) onlyRestricts(n *tree.Node, path []string) bool {
 		return p.Remove
 	case value == nil:
 		return p.staysRemoved(n, path)
+	case path[0] == labelsSection:
+		return n == nil
 	case isAllowList(path):
 		isList := n != nil && n.Kind != tree.Mapping && value.Kind != tree.Mapping
 		return isList && len(slices.DeleteFunc(patternsOf(value), coveredBy(patternsOf(n)))) == 0

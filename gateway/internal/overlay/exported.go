@@ -80,7 +80,15 @@ func (p *Patch) exportedAs(value *tree.Node, path []string) *Patch {
 func (b *base) succeeding(u Update) Update {
 	old := u.in(b.updates)
 	inForce, _ := b.standing(old)
-	u.Patch = u.Patch.succeeding(inForce, b.entry(u.Place), u.path())
+	n, path := b.entry(u.Place), u.path()
+	removes := u.Patch != nil && u.Patch.Remove
+	if inForce != nil && inForce.Former != nil && !removes {
+		inForce = inForce.Former
+	}
+	u.Patch = u.Patch.succeeding(inForce, n, path)
+	if removes && inForce != nil && inForce.Members != nil {
+		u.Patch.Former = (*Patch)(nil).succeeding(inForce, n, path)
+	}
 	if u.addsTenant() && old.addsTenant() && b.updated(u.Place) != nil {
 		u.Committed = old.Committed
 	}

@@ -26,6 +26,7 @@ func TestMergedExportGivesBackNothingThatWasPutBack(t *testing.T) {
 		{"read-only", tenant("allow: [], read_only: true"), "tenants a", `{"allow":[],"read_only":false}`,
 			`{"allow":[],"read_only":true}`, tenant("allow: [], read_only: false")},
 		{"label", "labels: {l: [a, b]}", "labels l", `["a"]`, `["a","b"]`, "labels: {l: [a]}"},
+		{"whole label", "labels: {l: [a]}", "labels l", "null", `["a"]`, "{}"},
 		{"server", "{}", "mcpServers a", `{"url":"https://a.test"}`, "null", "mcpServers: {a: {url: 'https://a.test'}}"},
 		{"tenant", "tenants: {z: {allow: []}}", "tenants a", `{"allow":["*"]}`, "null", tenant("allow: ['*']")},
 	} {
@@ -156,6 +157,10 @@ func TestMergedExportAllowsNothingThatAdminsNoLongerDo(t *testing.T) {
 		story, latest := []randomTenant{inFile, exported}, exported
 		for range 1 + random.IntN(3) {
 			latest = []randomTenant{inFile, latest.changed(random), latest.changed(random)}[random.IntN(3)]
+			if random.IntN(5) == 0 {
+				story = append(story, nil)
+				updates = updated(t, first, updates, at, "null")
+			}
 			story = append(story, latest)
 			updates = updated(t, first, updates, at, string(marshal(latest)))
 		}

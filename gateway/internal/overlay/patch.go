@@ -40,6 +40,8 @@ type Patch struct {
 	Exported []string `json:"exported,omitempty"`
 	// Whole is all that Members make of an exported group or scope, as JSON.
 	Whole string `json:"whole,omitempty"`
+	// Former is kept by the removal of an entry. It knows the exports of the entry's members, should that come back.
+	Former *Patch `json:"former,omitempty"`
 	// PutBack marks a part that gives the file's own value, and is there only for Exported.
 	PutBack bool `json:"put_back,omitzero"`
 	// Rest applies in its place once it has been ended by a file that had an exported value.
