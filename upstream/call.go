@@ -28,6 +28,8 @@ func (s *Server) Call(ctx context.Context, call *Call) (*wire.Message, error) {
 		return nil, wire.Errorf(wire.CodeMethodNotFound,
 			"upstream %q: unknown method %q", s.config.Name, call.Message.Method)
 	case pool.IsFull(err): // it says more than the timeout does
+	case wire.CodeOf(context.Cause(ctx)) == wire.CodeTimeout && call.Claim.CheckStarved() != nil:
+		err = errAnswerStarved
 	case ctx.Err() != nil:
 		err = context.Cause(ctx)
 	default:

@@ -53,6 +53,9 @@ func (c *connection) readBack(ctx context.Context, x *exchange, answer *spilledA
 	return outcome{reply: m}
 }
 
+var errAnswerStarved = wire.Errorf(wire.CodeTimeout,
+	"ran the call, but the gateway had no memory for the answer within its timeout")
+
 var errAnswerDropped = badAnswer("ran the call, but the gateway had no memory for the answer, " +
 	"since this caller has too many large answers that are unread or in unfinished batches or scripts")
 

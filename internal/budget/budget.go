@@ -73,11 +73,13 @@ type account struct {
 	held int
 	// claims counts those that point to the account.
 	claims int
+	// spilled is the size of its answers on disk. It is not kept for servers.
+	spilled int
 	// started is kept for tenants only. It is the part of held with which scripts have started.
 	started int
 
 	// The rest is kept for callers only.
-	waiting, parked, spilled int
+	waiting, parked int
 	// stuckSince is when a result first found no room, if the caller has made none since.
 	stuckSince time.Time
 	loggedAt   time.Time

@@ -28,6 +28,8 @@ type Claim struct {
 	keepers int32
 
 	opened, released, parked bool
+	// starved reports that the call has ended while its answer waited for room.
+	starved bool
 	// reads reports that the claim is a Meter's.
 	reads bool
 }

@@ -125,7 +125,25 @@ func (m *Meter) charge() error {
 	if !m.claim.lock() {
 		return nil
 	}
-	return m.claim.awaitAndUnlock(m.ctx, kept, toCome)
+	err := m.claim.awaitAndUnlock(m.ctx, kept, toCome)
+	if call := m.claim.parent; err != nil && call.lock() {
+		call.starved = true
+		call.unlock()
+	}
+	return err
+}
+
+// CheckStarved is for a call that has timed out. It returns ErrFull if the call's answer was waiting for room.
+func (c *Claim) CheckStarved() error {
+	if !c.lock() {
+		return nil
+	}
+	starved := c.starved
+	c.unlock()
+	if starved {
+		return c.refuse()
+	}
+	return nil
 }
 
 // Pass ends a message. If it is the answer of the stream's own call, to is that call's claim, which then holds it.

@@ -66,7 +66,8 @@ func (b *Budget) createSpillFile() (_ *os.File, free int, _ error) {
 	return file, int(disk.Bavail) * int(disk.Bsize), nil
 }
 
-// addSpill counts an answer on disk, if that leaves as much room as its caller then has there. The lock is not held.
+// addSpill counts an answer on disk, if that leaves free the mean of what its tenant and its caller then have there.
+// The lock is not held.
 func (c *Claim) addSpill(s *spill, diskFree int) bool {
 	if !c.lock() {
 		return false
@@ -74,7 +75,7 @@ func (c *Claim) addSpill(s *spill, diskFree int) bool {
 	defer c.unlock()
 	b := c.budget
 	room := min(maxSpilled, (diskFree+b.spilled)/2) - b.spilled - s.size
-	if c.spill != nil || room < c.caller.hasSpilled()+s.size {
+	if c.spill != nil || 2*room < c.tenant.hasSpilled()+c.caller.hasSpilled()+2*s.size {
 		return false
 	}
 	c.spill = s
@@ -84,8 +85,10 @@ func (c *Claim) addSpill(s *spill, diskFree int) bool {
 
 func (c *Claim) countSpilled(n int) {
 	c.budget.spilled += n
-	if c.caller != nil {
-		c.caller.spilled += n
+	for _, a := range [...]*account{c.tenant, c.caller} {
+		if a != nil {
+			a.spilled += n
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package budget
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -61,7 +62,11 @@ func TestOneCallerGetsHalfOfTheRoomOnDisk(t *testing.T) {
 			return answers
 		}
 		check.Equal(t, "MiB of the first caller", spillAll("ann"), want)
-		check.Equal(t, "MiB of the second", spillAll("bob"), want/2)
+		check.Equal(t, "MiB of the second", spillAll("bob"), want/4)
+		for n := range 100 {
+			spillAll(fmt.Sprint(n))
+		}
+		check.Equal(t, "the tenant leaves a third", 3*b.spilled <= 4*want*mib, true)
 	}
 }
 
