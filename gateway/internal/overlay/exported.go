@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/mcpgateway/mcp-gateway/internal/tree"
 )
@@ -116,8 +117,11 @@ func (p *Patch) succeeding(old *Patch, n *tree.Node, path []string) *Patch {
 	if p.Set != "" || p.Remove {
 		return p
 	}
-	if len(p.Exported) > 0 && p.Ended.IsZero() {
-		p.Whole, p.Was = string(p.withoutPutBack().apply(n, "").JSON(false)), n.Digest()
+	if len(p.Exported) > 0 && p.Ended.IsZero() && n != nil {
+		// An undo may bring back parts that the file has overtaken.
+		leaveOut := func(*Patch, *tree.Node, []string) *Patch { return nil }
+		whole := p.withoutPutBack().replaceOvertaken(n, path, time.Now(), leaveOut).apply(n, "")
+		p.Whole, p.Was = string(whole.JSON(false)), n.Digest()
 	}
 	members, parts := map[string]*Patch{}, partsOf(old.shaped(n, path))
 	maps.Copy(members, p.Members)

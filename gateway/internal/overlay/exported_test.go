@@ -89,6 +89,17 @@ func TestValueThatWasNeverExportedIsAPlainEditOfTheFile(t *testing.T) {
 	}
 }
 
+func TestUndoMayBringBackAChangeOfAGroupThatTheFileHasLost(t *testing.T) {
+	at := tenantPlace("a")
+	before := updated(t, mustParse(t, "g.yaml", tenant("allow: [], groups: {g: {allow: [a]}, h: []}")), nil, at,
+		`{"allow":[],"groups":{"g":{"allow":["a"],"deny":["b"]},"h":[]}}`)
+	file := mustParse(t, "g.yaml", tenant("allow: [], groups: {h: []}"))
+	undone := baseOf(file, updatedInTurn(t, file, at, `{"allow":[],"groups":{"g":["c"],"h":[]}}`)).succeeding(before[0])
+	if got := baseOf(file, []Update{undone}).updated(at).JSON(false); string(got) != `{"allow":[],"groups":{"h":[]}}` {
+		t.Errorf("got %s", got)
+	}
+}
+
 // randomTenant is a tenant's access as JSON. Each pattern is the name of one tool.
 type randomTenant map[string]any
 
