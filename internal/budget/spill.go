@@ -8,7 +8,8 @@ import (
 	"io"
 	"os"
 	"slices"
-	"syscall"
+
+	"github.com/mcpgateway/mcp-gateway/internal/disk"
 )
 
 // An answer on a shared stream is in memory before its caller is known. If that caller has no room, the answer waits
@@ -52,9 +53,9 @@ func (b *Budget) createSpillFile() (_ *os.File, free int, _ error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, 0, err
 	}
-	var disk syscall.Statfs_t
-	if err := syscall.Statfs(dir, &disk); err != nil {
-		return nil, 0, err
+	room, known := disk.FreeSpace(dir)
+	if !known {
+		return nil, 0, errors.New("the disk's free space is not known")
 	}
 	file, err := os.CreateTemp(dir, "answer-")
 	if err != nil {
@@ -63,7 +64,7 @@ func (b *Budget) createSpillFile() (_ *os.File, free int, _ error) {
 	if err := os.Remove(file.Name()); err != nil {
 		return nil, 0, errors.Join(err, file.Close())
 	}
-	return file, int(disk.Bavail) * int(disk.Bsize), nil
+	return file, int(room), nil
 }
 
 // addSpill counts an answer on disk, if that leaves free the mean of what its tenant and its caller then have there.

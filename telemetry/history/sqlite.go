@@ -13,6 +13,8 @@ import (
 
 	"modernc.org/sqlite"
 	sqlitecodes "modernc.org/sqlite/lib"
+
+	"github.com/mcpgateway/mcp-gateway/internal/disk"
 )
 
 const (
@@ -82,7 +84,7 @@ func (f *sqliteFile) create() error {
 }
 
 func (f *sqliteFile) checkSpace() error {
-	free, known := freeSpace(f.path)
+	free, known := disk.FreeSpace(f.path)
 	if known && free < diskReserve {
 		return fmt.Errorf("its disk has less than %d MiB free; free some, or lower history.max_size", diskReserve>>20)
 	}

@@ -1,11 +1,11 @@
 //go:build linux || darwin || freebsd
 
-package history
+package disk
 
 import "golang.org/x/sys/unix"
 
-// freeSpace returns how many bytes an ordinary user can still write to the disk that holds path.
-func freeSpace(path string) (bytes uint64, known bool) {
+// FreeSpace returns how many bytes an ordinary user can still write to the disk that holds path.
+func FreeSpace(path string) (bytes uint64, known bool) {
 	var disk unix.Statfs_t
 	if err := unix.Statfs(path, &disk); err != nil || disk.Blocks == 0 {
 		return 0, false
