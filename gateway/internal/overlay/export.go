@@ -27,10 +27,10 @@ type Export struct {
 
 // Export returns the difference from the file at the places that are shown.
 func (o *Overlay) Export(ctx context.Context, shows func(Place) bool) (Export, error) {
-	if err := o.noteExport(ctx, shows); err != nil {
+	l, err := o.noteExport(ctx, shows)
+	if err != nil {
 		return Export{}, err
 	}
-	l := o.Layers()
 	e := exporter{Export: Export{Notes: l.skippedAt(shows)}}
 	b := l.base()
 	root := &tree.Node{Kind: tree.Mapping}
@@ -62,7 +62,6 @@ func (o *Overlay) Export(ctx context.Context, shows func(Place) bool) (Export, e
 			e.Remove = append(e.Remove, b.gone[t.Name]...)
 		}
 	}
-	var err error
 	if len(root.Children) > 0 {
 		e.YAML, err = root.YAML()
 	}

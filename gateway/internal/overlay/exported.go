@@ -17,8 +17,9 @@ import (
 // maxExported bounds the exported values that are noted at one path.
 const maxExported = 100
 
-// noteExport stores that the values at the places that are shown have been exported.
-func (o *Overlay) noteExport(ctx context.Context, shows func(Place) bool) error {
+// noteExport stores that the values at the places that are shown have been exported. It returns the layers
+// that have just those values, since a later change must not get into the export without a note.
+func (o *Overlay) noteExport(ctx context.Context, shows func(Place) bool) (*Layers, error) {
 	note := func(set *updateSet) *updateSet {
 		l := o.Layers()
 		b := newBase(l.file, set.Updates, l.keys)
@@ -34,14 +35,15 @@ func (o *Overlay) noteExport(ctx context.Context, shows func(Place) bool) error 
 		}
 		return noted
 	}
-	if set := o.Latest(ctx).set; note(set) == set {
-		return nil
+	if l := o.Latest(ctx); note(l.set) == l.set {
+		return l, nil
 	}
 	o.updating.Lock()
 	defer o.updating.Unlock()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
 	defer cancel()
-	return o.agree(ctx, note)
+	err := o.agree(ctx, note)
+	return o.Layers(), err
 }
 
 // exported returns u with its present values noted as exported.
